@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-slow lint benchmark
+
+demo: .venv/has-dev
+	$(BIN)/python -m labelsep.main --config=breast
+
+test: .venv/has-dev
+	$(BIN)/python -m pytest -m "not slow"
+
+test-slow: .venv/has-dev .venv/has-oracles
+	$(BIN)/python -m pytest -m slow
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: .venv/has-benchmarks
+	$(BIN)/python benchmarks/sweep_speed.py
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "labelsep needs Python 3.11 or newer: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+# Installs the package with one of its extras.
+.venv/has-%: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing labelsep[$*] into .venv"
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".[$*]"
+	@touch $@

@@ -1,0 +1,217 @@
+"""Losses for noisy labels.
+
+Each takes logits and target distributions and returns one value per item. An aggregated label is a one-hot target,
+and separate labels are their vote shares, which is the same as averaging the loss over them. So every loss serves
+both. Leading axes are batch axes. "Wei" is Wei et al. (2022), *To Aggregate or Not?*
+"""
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax.typing import ArrayLike
+
+__all__ = [
+    "alpha_schedule",
+    "backward",
+    "backward_weights",
+    "batch_mean",
+    "cross_entropy",
+    "forward",
+    "likelihood",
+    "peer",
+    "sampled_peer",
+    "weighted_cross_entropy",
+]
+
+
+@jax.jit
+def cross_entropy(logits: jax.Array, targets: jax.Array) -> jax.Array:
+    """Cross-entropy against a distribution over labels (Wei, Section 2.1).
+
+    Args:
+        logits: `[..., C]` class scores.
+        targets: `[..., C]` labels, one-hot or vote shares. A row of zeros has no loss.
+
+    Returns:
+        `[...]` losses.
+    """
+    chex.assert_equal_shape([logits, targets])
+    return _weighted_sum(targets, -jax.nn.log_softmax(logits))
+
+
+@jax.jit
+def weighted_cross_entropy(logits: jax.Array, weights: jax.Array, floor: ArrayLike = 1e-5) -> jax.Array:
+    """`-sum_j weights[j] * log p[j]` for weights of either sign: the form of the backward and peer losses.
+
+    A negative weight pays the model to push that probability to zero, without limit. Adding `floor` to just those
+    probabilities bounds the loss below, and leaves the terms with positive weights exact.
+
+    Args:
+        logits: `[..., C]` class scores.
+        weights: `[..., C]` weight of each class's loss.
+        floor: Added to the probabilities that have a negative weight; 0 switches the guard off.
+
+    Returns:
+        `[...]` losses, which may be negative.
+    """
+    chex.assert_equal_shape([logits, weights])
+    log_probs = jax.nn.log_softmax(logits)
+    guarded = (weights < 0) & (jnp.asarray(floor) > 0)
+    # The inner `where` keeps log(0) out of the gradient of the branch that is not taken.
+    floored = jnp.log(jnp.exp(log_probs) + jnp.where(guarded, floor, 1).astype(log_probs.dtype))
+    return _weighted_sum(weights, -jnp.where(guarded, floored, log_probs))
+
+
+@jax.jit
+def backward_weights(targets: jax.Array, transition: jax.Array) -> jax.Array:
+    """`targets @ inv(transition)`: weights whose mean over the label noise is the one-hot clean label.
+
+    Args:
+        targets: `[..., C]` noisy labels, one-hot or vote shares.
+        transition: `[C, C]`, invertible.
+
+    Returns:
+        `[..., C]` weights, some of them negative.
+    """
+    num_classes = targets.shape[-1]
+    chex.assert_shape(transition, (num_classes, num_classes))
+    return jnp.linalg.solve(transition.T, targets.reshape(-1, num_classes).T).T.reshape(targets.shape)
+
+
+@jax.jit
+def backward(logits: jax.Array, targets: jax.Array, transition: jax.Array, floor: ArrayLike = 1e-5) -> jax.Array:
+    """Cross-entropy corrected so that its mean over the label noise is the clean loss (Wei, Section 4.1).
+
+    Args:
+        logits: `[..., C]` class scores.
+        targets: `[..., C]` noisy labels, one-hot or vote shares.
+        transition: `[C, C]`, invertible; entry `[i, j]` is P(noisy j | clean i). It must describe these targets:
+            aggregated labels need the matrix after aggregation. `transition.amplification` tells how safe it is.
+        floor: See `weighted_cross_entropy`. The loss is exactly unbiased only at 0.
+
+    Returns:
+        `[...]` losses, which may be negative. Never clamp them one by one; see `batch_mean`.
+    """
+    return weighted_cross_entropy(logits, backward_weights(targets, transition), floor)
+
+
+@jax.jit
+def forward(logits: jax.Array, targets: jax.Array, transition: jax.Array) -> jax.Array:
+    """Cross-entropy of the noisy label's predicted distribution, `softmax(logits) @ transition` (Patrini et al., 2017).
+
+    It needs no inverse, so it suits nearly singular matrices. A probability that underflows counts as the smallest
+    positive float.
+
+    Args:
+        logits: `[..., C]` class scores.
+        targets: `[..., C]` noisy labels, one-hot or vote shares.
+        transition: `[C, C]`; entry `[i, j]` is P(noisy j | clean i).
+
+    Returns:
+        `[...]` losses.
+    """
+    chex.assert_equal_shape([logits, targets])
+    chex.assert_shape(transition, (logits.shape[-1], logits.shape[-1]))
+    noisy = jnp.matmul(jax.nn.softmax(logits), transition, precision="highest")
+    return _weighted_sum(targets, -jnp.log(jnp.maximum(noisy, jnp.finfo(noisy.dtype).tiny)))
+
+
+@jax.jit
+def peer(
+    logits: jax.Array, targets: jax.Array, marginal: jax.Array, alpha: ArrayLike = 1.0, floor: ArrayLike = 1e-5
+) -> jax.Array:
+    """Peer loss in expectation over the choice of peers (Wei, Section 4.2). It needs no noise rates.
+
+    Args:
+        logits: `[..., C]` class scores.
+        targets: `[..., C]` noisy labels, one-hot or vote shares.
+        marginal: `[C]` mean of the targets over the whole training set.
+        alpha: Weight of the subtracted term. The theory has 1; training is steadier with `alpha_schedule`.
+        floor: See `weighted_cross_entropy`.
+
+    Returns:
+        `[...]` losses, which may be negative.
+    """
+    chex.assert_shape(marginal, (logits.shape[-1],))
+    return weighted_cross_entropy(logits, targets - alpha * marginal, floor)
+
+
+@jax.jit
+def sampled_peer(
+    key: jax.Array, logits: jax.Array, targets: jax.Array, alpha: ArrayLike = 1.0, floor: ArrayLike = 1e-5
+) -> jax.Array:
+    """Peer loss as published (Liu & Guo, 2020): subtracts one random item's loss against another's label.
+
+    Args:
+        key: Draws both peers from the batch, independently and with replacement.
+        logits: `[N, C]` class scores.
+        targets: `[N, C]` noisy labels, one-hot or vote shares.
+        alpha: Weight of the subtracted term.
+        floor: Added to the probabilities in the subtracted term.
+
+    Returns:
+        `[N]` losses. Without the floor, their mean estimates the mean of `peer`.
+    """
+    chex.assert_rank(logits, 2)
+    predicted, labelled = jax.random.randint(key, (2, len(logits)), 0, len(logits))
+    return cross_entropy(logits, targets) + weighted_cross_entropy(logits[predicted], -alpha * targets[labelled], floor)
+
+
+@jax.jit
+def likelihood(logits: jax.Array, label_log_likelihood: jax.Array) -> jax.Array:
+    """Negative log-probability of all of an item's labels, its class summed out (Raykar et al., 2010).
+
+    The model's own belief settles the items on which annotators disagree. The noise is already modelled, so do not
+    combine this with a corrected loss.
+
+    Args:
+        logits: `[..., C]` class scores.
+        label_log_likelihood: `[..., C]` log P(the item's labels | class), as on `aggregation.EMResult`.
+
+    Returns:
+        `[...]` losses.
+    """
+    chex.assert_equal_shape([logits, label_log_likelihood])
+    return -jax.nn.logsumexp(jax.nn.log_softmax(logits) + label_log_likelihood, axis=-1)
+
+
+@jax.jit
+def batch_mean(losses: jax.Array, mask: jax.Array | None = None, absolute: ArrayLike = False) -> jax.Array:
+    """Reduces a batch's losses to the number that training minimises.
+
+    Args:
+        losses: `[N]` losses.
+        mask: `[N]`, true for the items that count; all of them by default.
+        absolute: Take the mean's absolute value. A backward-corrected mean below zero is a sign of overfitting, as
+            the clean risk is never negative; with this guard, training climbs back (compare Kiryo et al., 2017).
+
+    Returns:
+        A scalar.
+    """
+    chex.assert_rank(losses, 1)
+    mean = jnp.mean(losses, where=mask)
+    return jnp.where(absolute, jnp.abs(mean), mean)
+
+
+@jax.jit
+def alpha_schedule(
+    progress: ArrayLike, target: ArrayLike = 1.0, delay: ArrayLike = 0.1, ramp: ArrayLike = 0.3
+) -> jax.Array:
+    """The peer loss's alpha: zero at first, then a linear rise to `target`.
+
+    Args:
+        progress: The share of training that is done, from 0 to 1.
+        target: The final alpha.
+        delay: The share of training with alpha at zero.
+        ramp: The share of training that the rise takes; 0 makes it a step.
+
+    Returns:
+        Alpha, in the shape of `progress`.
+    """
+    elapsed = jnp.asarray(progress) - delay
+    return target * jnp.where(elapsed >= ramp, 1.0, jnp.maximum(elapsed, 0) / jnp.maximum(ramp, 1e-12))
+
+
+def _weighted_sum(weights: jax.Array, losses: jax.Array) -> jax.Array:
+    """Sums over classes. A class without weight adds nothing, even if a logit of -inf rules it out."""
+    return jnp.sum(weights * jnp.where(jnp.isinf(losses) & (weights == 0), 0, losses), axis=-1)

@@ -1,0 +1,128 @@
+"""Label noise: transition matrices, and simulated annotators.
+
+`transition[i, j]` is P(noisy j | clean i), so rows sum to 1. Annotator `k` draws from `fold_in(key, k)`: asking for
+more labels adds columns and leaves the earlier ones as they were.
+"""
+
+from functools import partial
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax.typing import ArrayLike
+
+__all__ = ["corrupt", "corrupt_by_instance", "instance_probabilities", "instance_rates", "per_class", "symmetric"]
+
+
+@partial(jax.jit, static_argnames="num_classes")
+def symmetric(rate: ArrayLike, num_classes: int) -> jax.Array:
+    """The `[C, C]` matrix that moves a label to each wrong class equally often (Wei, Section 5.1).
+
+    Args:
+        rate: The share of wrong labels. The matrix is singular at `(C - 1) / C`.
+        num_classes: C, at least 2.
+    """
+    chex.assert_rank(jnp.asarray(rate), 0)
+    return per_class(jnp.full(num_classes, rate, dtype=float))
+
+
+@jax.jit
+def per_class(rates: jax.Array) -> jax.Array:
+    """The `[C, C]` matrix in which class `i` is mislabelled at `rates[i]`, as each other class equally often."""
+    rates = jnp.asarray(rates, dtype=float)
+    chex.assert_rank(rates, 1)
+    chex.assert_axis_dimension_gteq(rates, 0, 2)
+    return jnp.where(jnp.eye(len(rates), dtype=bool), 1 - rates[:, None], rates[:, None] / (len(rates) - 1))
+
+
+@partial(jax.jit, static_argnames="num_labels")
+def corrupt(key: jax.Array, labels: jax.Array, transition: jax.Array, num_labels: int) -> jax.Array:
+    """Simulates independent annotators whose mistakes depend on the class alone.
+
+    Args:
+        key: Source of the noise.
+        labels: `[N]` clean classes. An item whose class is -1 gets no labels.
+        transition: `[C, C]` for all annotators, or `[K, C, C]` with a matrix for each.
+        num_labels: K.
+
+    Returns:
+        `[N, K]` simulated labels.
+    """
+    chex.assert_rank([labels, transition], [1, {2, 3}])
+    num_classes = transition.shape[-1]
+    chex.assert_shape(transition, (..., num_classes, num_classes))
+    matrices = jnp.broadcast_to(transition, (num_labels, num_classes, num_classes))
+
+    def annotate(k: jax.Array, matrix: jax.Array) -> jax.Array:
+        return _draw(jax.random.fold_in(key, k), matrix[labels], labels)
+
+    return jax.vmap(annotate, out_axes=1)(jnp.arange(num_labels), matrices)
+
+
+@partial(jax.jit, static_argnames="num_items")
+def instance_rates(key: jax.Array, rate: ArrayLike, num_items: int) -> jax.Array:
+    """`[N]` noise rates from Normal(`rate`, 0.1^2), truncated to [0, 1]. Near 0 or 1 their mean is not `rate`."""
+    spread = 0.1
+    draws = jax.random.truncated_normal(key, (0 - rate) / spread, (1 - rate) / spread, (num_items,))
+    return jnp.clip(rate + spread * draws, 0, 1)
+
+
+@jax.jit
+def instance_probabilities(features: jax.Array, labels: jax.Array, weights: jax.Array, rates: jax.Array) -> jax.Array:
+    """One annotator's distribution over labels for each item, under instance-dependent noise (Xia et al., 2020).
+
+    Args:
+        features: `[N, ...]`, flattened to `[N, D]`. Their scale matters: large values send nearly all of an item's
+            mistakes to one class.
+        labels: `[N]` clean classes.
+        weights: `[C, D, C]`; an item of class `c` scores the wrong classes as `features @ weights[c]`.
+        rates: `[N]` chance that each item is mislabelled.
+
+    Returns:
+        `[N, C]` probabilities.
+    """
+    features = features.reshape(len(features), -1)
+    num_classes = len(weights)
+    chex.assert_shape(weights, (num_classes, features.shape[1], num_classes))
+    chex.assert_shape([labels, rates], (len(features),))
+    scores = jnp.einsum("nd,cdj->ncj", features, weights, precision="highest")[jnp.arange(len(labels)), labels]
+    is_clean = jax.nn.one_hot(labels, num_classes, dtype=bool)
+    mistakes = jax.nn.softmax(jnp.where(is_clean, -jnp.inf, scores))
+    return jnp.where(is_clean, 1 - rates[:, None], rates[:, None] * mistakes)
+
+
+@partial(jax.jit, static_argnames=("num_classes", "num_labels"))
+def corrupt_by_instance(
+    key: jax.Array, features: jax.Array, labels: jax.Array, rate: ArrayLike, *, num_classes: int, num_labels: int
+) -> jax.Array:
+    """Simulates annotators whose mistakes depend on the features (Wei, Appendix D.2).
+
+    The paper says that annotators differ, but not how. Here each has their own item rates and their own weights.
+
+    Args:
+        key: Source of the noise.
+        features: `[N, ...]`; see `instance_probabilities`.
+        labels: `[N]` clean classes. An item whose class is -1 gets no labels.
+        rate: Centre of the items' noise rates; see `instance_rates`.
+        num_classes: C.
+        num_labels: K.
+
+    Returns:
+        `[N, K]` simulated labels.
+    """
+
+    def annotate(k: jax.Array) -> jax.Array:
+        rate_key, weight_key, label_key = jax.random.split(jax.random.fold_in(key, k), 3)
+        weights = jax.random.normal(weight_key, (num_classes, features[0].size, num_classes))
+        rates = instance_rates(rate_key, rate, len(labels))
+        return _draw(label_key, instance_probabilities(features, labels, weights, rates), labels)
+
+    return jax.lax.map(annotate, jnp.arange(num_labels)).T
+
+
+def _draw(key: jax.Array, probabilities: jax.Array, labels: jax.Array) -> jax.Array:
+    """Samples each row by inverting its distribution function: one random number per item, not per class."""
+    cumulative = jnp.cumsum(probabilities, axis=-1)
+    threshold = jax.random.uniform(key, (len(labels), 1)) * cumulative[:, -1:]
+    drawn = jnp.sum(cumulative[:, :-1] <= threshold, axis=-1, dtype=jnp.int32)
+    return jnp.where((labels >= 0) & (labels < probabilities.shape[-1]), drawn, -1)

@@ -1,0 +1,40 @@
+"""The bounds and verdicts of Wei et al. (2022), *To Aggregate or Not?*, with their errata corrected.
+
+The bounds often exceed the range of the loss, so they rank treatments and guarantee nothing. `loss` is `"ce"`,
+`"backward"` or `"peer"`, and static under `jit`.
+"""
+
+from labelsep.theory._bounds import Problem, bias_proxy, noise_constant, richness, target_variance, variance_proxy
+from labelsep.theory._majority import majority_transition
+from labelsep.theory._measured import Bias, measured_bias, measured_variance
+from labelsep.theory._verdicts import (
+    Condition,
+    Verdict,
+    Winner,
+    bias_condition,
+    bias_verdict,
+    printed_separates,
+    target_variance_verdict,
+    variance_verdict,
+)
+
+__all__ = [
+    "Bias",
+    "Condition",
+    "Problem",
+    "Verdict",
+    "Winner",
+    "bias_condition",
+    "bias_proxy",
+    "bias_verdict",
+    "majority_transition",
+    "measured_bias",
+    "measured_variance",
+    "noise_constant",
+    "printed_separates",
+    "richness",
+    "target_variance",
+    "target_variance_verdict",
+    "variance_proxy",
+    "variance_verdict",
+]
