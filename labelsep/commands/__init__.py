@@ -1,0 +1,14 @@
+"""A module per command, each with `run(config, workdir)`: check the config, read, run a task, write the report."""
+
+from typing import Any
+
+from ml_collections import ConfigDict
+
+
+def flatten(config: ConfigDict | dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested fields under their dotted names."""
+    flat: dict[str, Any] = {}
+    for name, value in config.items():
+        nested = isinstance(value, ConfigDict | dict)
+        flat.update(flatten(value, f"{prefix}{name}.") if nested else {prefix + name: value})
+    return flat

@@ -1,0 +1,94 @@
+"""Reading checked values out of a config. Each error names the field and what it should be."""
+
+import math
+import numbers
+import re
+from collections.abc import Callable, Collection
+from typing import Any, TypeVar
+
+from ml_collections import ConfigDict
+
+from labelsep.commands import flatten
+from labelsep.errors import InputError, suggest
+
+MAX_LABELS = 2000
+MAX_SEED = 2**30
+
+_Value = TypeVar("_Value")
+
+
+class Fields:
+    """A config's fields, by dotted name."""
+
+    def __init__(self, config: ConfigDict) -> None:
+        self._values = flatten(config)
+
+    def choice(self, field: str, names: Collection[str]) -> str:
+        """One of `names`, in any letter case."""
+        return _name(field, self._values[field], names)
+
+    def choices(self, field: str, names: Collection[str]) -> tuple[str, ...]:
+        """Some of `names`. The flag parser hands over an unquoted `ce,peer` as one string, so it is split here."""
+        typed = [word for value in self._values[field] for word in re.findall(r"[^\s,()\[\]'\"]+", str(value))]
+        return _distinct(field, typed, lambda word: _name(field, word, names))
+
+    def integer(self, field: str, low: int, high: int) -> int:
+        """A whole number from `low` to `high`."""
+        return _integer(field, self._values[field], low, high)
+
+    def number(self, field: str, wanted: str, valid: Callable[[float], bool]) -> float:
+        """A finite number that is `valid`, which `wanted` puts into words."""
+        return number(field, self._values[field], wanted, valid)
+
+    def positive(self, field: str) -> float:
+        """A finite number above zero."""
+        return self.number(field, "above 0", lambda value: value > 0)
+
+    def share(self, field: str) -> float:
+        """A number from 0 to 1."""
+        return self.number(field, "from 0 to 1", lambda value: 0 <= value <= 1)
+
+    def num_labels(self) -> tuple[int, ...]:
+        """The values of K, in rising order."""
+        field = "noise.num_labels"
+        return tuple(sorted(_distinct(field, self._values[field], lambda k: _integer(field, k, 1, MAX_LABELS))))
+
+    def rates(self, num_classes: int) -> tuple[float, ...]:
+        """Symmetric noise rates, in rising order, at which a label still says something about its class."""
+        field, chance = "noise.rates", (num_classes - 1) / num_classes
+        wanted = (
+            f"at least 0 and below {chance:.4g}: with {num_classes} classes, labels at that rate are pure chance, and "
+            "the transition matrix is singular"
+        )
+
+        def rate(value: Any) -> float:
+            return number(field, value, wanted, lambda rate: 0 <= rate < chance - 1e-4)
+
+        return tuple(sorted(_distinct(field, self._values[field], rate)))
+
+
+def number(field: str, value: Any, wanted: str, valid: Callable[[float], bool]) -> float:
+    """`value` as a float, if it is a finite number that is `valid`."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not -math.inf < value < math.inf:
+        raise InputError(f"{field} has {value!r}, which is not a finite number. It must be {wanted}.")
+    if not valid(value):  # type: ignore[arg-type]
+        raise InputError(f"{field} has {value!r}, but it must be {wanted}.")
+    return float(value)
+
+
+def _integer(field: str, value: Any, low: int, high: int) -> int:
+    wanted = f"a whole number from {low:,} to {high:,}"
+    return int(number(field, value, wanted, lambda value: low <= value <= high and value == int(value)))
+
+
+def _name(field: str, value: Any, names: Collection[str]) -> str:
+    name = str(value).strip().lower()
+    if name not in names:
+        raise InputError(f"{field} has the unknown name {value!r}.{suggest(name, names)}\nUse {', '.join(names)}.")
+    return name
+
+
+def _distinct(field: str, values: Collection[Any], check: Callable[[Any], _Value]) -> tuple[_Value, ...]:
+    if not values:
+        raise InputError(f"{field} is empty. Give at least one value.")
+    return tuple(dict.fromkeys(check(value) for value in values))

@@ -1,0 +1,77 @@
+"""The folder that a run's results go to."""
+
+import contextlib
+import importlib.metadata
+import json
+import platform
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+import jax
+from ml_collections import ConfigDict
+
+import labelsep
+from labelsep import _atomic
+from labelsep.errors import InputError
+
+_FORMAT = 1
+_RECORD = "config.json"
+
+
+@contextlib.contextmanager
+def claim(workdir: Path, config: ConfigDict, outputs: Collection[str]) -> Iterator[None]:
+    """Holds the folder for one run, having checked that its results would replace nothing but their own kind."""
+    lock = filelock.FileLock(workdir / ".lock")
+    try:
+        workdir.mkdir(parents=True, exist_ok=True)
+        lock.acquire(blocking=False)
+    except filelock.Timeout as error:
+        raise InputError(f"Another run is using {workdir}. Wait for it, or pick another --workdir.") from error
+    except OSError as error:
+        raise InputError(f"Cannot write to the folder {workdir}: {error.strerror}. Pick another --workdir.") from error
+    try:
+        in_the_way = [name for name in (_RECORD, *outputs) if (workdir / name).exists()]
+        owner = _owner(workdir)
+        if in_the_way and owner != _study(config):
+            origin = f"is from a run of {owner}" if owner else "is not recorded as a result of labelsep"
+            raise InputError(
+                f"{workdir / in_the_way[0]} {origin}, and this run would replace it.\n"
+                "Pick another --workdir, or empty this one."
+            )
+        yield
+    finally:
+        lock.release()
+
+
+def publish(workdir: Path, config: ConfigDict, files: dict[str, bytes], outputs: Collection[str]) -> None:
+    """Writes the files and `config.json`, and removes the `outputs` of an earlier run that this one did not make."""
+    record = {
+        **config.to_dict(),
+        "format": _FORMAT,
+        "num_devices": jax.local_device_count(),
+        "device": jax.local_devices()[0].device_kind,
+        "versions": {
+            "labelsep": labelsep.__version__,
+            "python": platform.python_version(),
+            **{name: importlib.metadata.version(name) for name in ("jax", "jaxlib", "flax", "optax", "numpy")},
+        },
+    }
+    # The record goes first: it is what lets the next run replace the rest.
+    files = {_RECORD: json.dumps(record, indent=2, default=lambda array: array.tolist()).encode(), **files}
+    _atomic.write_all({workdir / name: content for name, content in files.items()})
+    for name in set(outputs) - set(files):
+        (workdir / name).unlink(missing_ok=True)
+
+
+def _study(config: Any) -> str:
+    """What a run's results are about: a sweep's data set, or else the command."""
+    return str(config.get("dataset", config["command"])).strip().lower()
+
+
+def _owner(workdir: Path) -> str | None:
+    try:
+        return _study(json.loads((workdir / _RECORD).read_bytes()))
+    except (OSError, ValueError, KeyError, AttributeError):
+        return None

@@ -1,0 +1,120 @@
+"""Default configs, and finding a preset by name.
+
+A config file defines `get_config()`, and usually starts from a preset:
+
+    from labelsep import config
+
+    def get_config():
+        mine = config.load("optical")
+        mine.noise.rates = (0.5, 0.7)
+        return mine
+"""
+
+import ast
+import runpy
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict, config_dict
+
+from labelsep.errors import InputError, suggest
+
+__all__ = ["defaults", "load", "presets"]
+
+_PACKAGE = Path(__file__).parent
+_PRESETS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"  # Wheel; checkout.
+_PAPERS_K = (3, 5, 9, 15, 25, 49)
+
+
+def _sweep() -> dict[str, Any]:
+    return {
+        "dataset": "breast",
+        "num_seeds": 5,
+        "treatments": ("majority", "em", "separate", "posterior", "likelihood"),
+        "losses": ("ce", "backward", "peer"),
+        "t_test": "paired",
+        "chunk_size": config_dict.placeholder(int),
+        "noise": {"kind": "symmetric", "rates": (0.1, 0.2, 0.3, 0.4), "num_labels": _PAPERS_K},
+        "aggregation": {"method": "one_coin", "max_steps": 100, "tolerance": 1e-6},
+        "correction": {
+            "transition": "measured",
+            "shrinkage": 0.0,
+            "floor": 1e-5,
+            "absolute_mean": False,
+            "alpha": 1.0,
+            "alpha_delay": 0.1,
+            "alpha_ramp": 0.3,
+        },
+        "features": {"standardize": True},
+        "model": {"name": "mlp", "hidden": 64},
+        "train": {"epochs": 100, "batch_size": 128, "learning_rate": 1e-3},
+    }
+
+
+def _theory() -> dict[str, Any]:
+    return {
+        "num_items": 1000,
+        "num_classes": config_dict.placeholder(int),
+        "prior": (),
+        "noise": {"rates": (0.1, 0.2, 0.3, 0.4), "transition": (), "num_labels": _PAPERS_K},
+        "delta": 0.05,
+        "vc_dimension": 1.0,
+        "loss_range": 1.0,
+        "lipschitz": 1.0,
+    }
+
+
+_COMMANDS = {"sweep": _sweep, "theory": _theory}
+
+
+def defaults(command: str) -> ConfigDict:
+    """The locked default config of `sweep` or `theory`: setting a field that it lacks is an error."""
+    if command not in _COMMANDS:
+        raise InputError(f"The field `command` must be one of {', '.join(_COMMANDS)}, not {command!r}.")
+    return ConfigDict({"command": command, "seed": 0, "report": True, **_COMMANDS[command]()}).lock()
+
+
+def presets() -> dict[str, str]:
+    """Each preset's name, and the first line of its description."""
+    return {
+        path.stem: (ast.get_docstring(ast.parse(path.read_bytes())) or "").partition("\n")[0]
+        for path in sorted(_PRESETS.glob("*.py"))
+    }
+
+
+def load(name: str) -> ConfigDict:
+    """Runs a preset or a config file, and returns its locked config.
+
+    Args:
+        name: A preset's name or a file's path. Text after a colon is passed to the file's `get_config`.
+
+    Raises:
+        InputError: If there is no such config, if it fails, or if it has a field that its command lacks.
+    """
+    path, arguments = _find(name)
+    try:
+        given = runpy.run_path(str(path)).get("get_config", lambda *_: None)(*arguments)
+        if not isinstance(given, ConfigDict | Mapping):
+            raise InputError(
+                "it must define get_config(), which returns a config such as labelsep.config.load('breast')"
+            )
+        config = defaults(given.get("command"))
+        config.update(ConfigDict(given).to_dict())
+    except Exception as error:  # The file is the user's own code.
+        raise InputError(f"The config {path} cannot be used: {str(error).strip()}") from error
+    return config
+
+
+def _find(name: str) -> tuple[Path, list[str]]:
+    """The file that `name` or `name:argument` means, and the arguments of its `get_config`."""
+    known = presets()
+    before, _, after = name.rpartition(":")
+    for target, arguments in ((name, []), (before, [after])):
+        if target.lower() in known:
+            return _PRESETS / f"{target.lower()}.py", arguments
+        if Path(target).is_file():
+            return Path(target), arguments
+    raise InputError(
+        f"There is no preset or config file {name!r}.{suggest(name, known)}\nThe presets are {', '.join(known)}."
+    )

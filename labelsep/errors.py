@@ -1,0 +1,13 @@
+"""Telling users about their mistakes."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Bad input. The message names the file or field and the remedy; the command line shows it without a traceback."""
+
+
+def suggest(typed: str, names: Iterable[str]) -> str:
+    """A sentence that offers the closest name, with a leading space; empty if none is close."""
+    return "".join(f" Did you mean {name!r}?" for name in difflib.get_close_matches(typed.lower(), list(names), n=1))

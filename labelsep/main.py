@@ -1,0 +1,102 @@
+"""The command line: `labelsep NAME ...`, which is short for `python -m labelsep.main --config=NAME ...`."""
+
+import importlib
+import os
+import re
+import sys
+from pathlib import Path
+
+from absl import flags
+from ml_collections import ConfigDict, config_flags
+
+import labelsep
+from labelsep import commands, config
+from labelsep.errors import InputError, suggest
+
+_USAGE = """\
+Usage: labelsep NAME [--workdir=FOLDER] [--config.FIELD=VALUE ...]
+
+NAME is the path of a config file, or one of these presets:
+{presets}
+
+  --workdir         where results go; runs/NAME by default
+  --config.a.b=...  sets any field, such as --config.noise.rates=0.2,0.4
+  --help            after a NAME, lists its fields and their values
+  --version         prints the version"""
+
+
+def main(arguments: list[str]) -> int:
+    """Runs one command, and returns its exit status: 2 for bad input, 1 for a failing disk, 130 for Ctrl-C."""
+    try:
+        name, arguments = _take_name(arguments)
+        wants_help = bool({"--help", "-h"} & set(arguments))
+        if "--version" in arguments:
+            print(f"labelsep {labelsep.__version__}")
+        elif name is None:
+            usage = _USAGE.format(presets="\n".join(f"  {key:<9} {text}" for key, text in config.presets().items()))
+            if not wants_help:
+                raise InputError(f"Name a preset or a config file.\n{usage}")
+            print(usage)
+        elif wants_help:
+            print("\n".join(f"--config.{key}={value!r}" for key, value in commands.flatten(config.load(name)).items()))
+        else:
+            resolved, workdir = _parse(name, arguments)
+            importlib.import_module(f"labelsep.commands.{resolved.command}").run(resolved, workdir)
+    except (InputError, OSError) as error:
+        print(f"labelsep: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        print("\nlabelsep: Interrupted. The same command goes on from the last finished chunk.", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _take_name(arguments: list[str]) -> tuple[str | None, list[str]]:
+    """Splits off the config's name: the first argument, `--config=NAME` or `--config NAME`."""
+    for index, argument in enumerate(arguments):
+        if argument.startswith("--config="):
+            return argument.removeprefix("--config="), arguments[:index] + arguments[index + 1 :]
+        if argument == "--config" and index + 1 < len(arguments):
+            return arguments[index + 1], arguments[:index] + arguments[index + 2 :]
+    if arguments and not arguments[0].startswith("-"):
+        return arguments[0], arguments[1:]
+    return None, arguments
+
+
+def _parse(name: str, arguments: list[str]) -> tuple[ConfigDict, Path]:
+    """Loads the config and applies the flags to it."""
+    resolved = config.load(name)
+    fields = commands.flatten(resolved)
+    for argument in arguments:
+        override = re.match(r"--?(?:no)?config\.([^=]*)", argument)
+        if override and (override[1] not in fields or override[1] == "command"):
+            hint = "" if override[1] == "command" else suggest(override[1], fields)
+            raise InputError(
+                f"{name} has no field {override[1]!r} to set.{hint}\n`labelsep {name} --help` lists its fields."
+            )
+    argv = ["labelsep", *arguments]
+    values = flags.FlagValues()
+    default_workdir = Path("runs", re.sub(r"\.py\b", "", Path(name).name).replace(":", "_"))
+    workdir = flags.DEFINE_string("workdir", str(default_workdir), "Where results go.", flag_values=values)
+    try:
+        holder = config_flags.DEFINE_config_dict("config", resolved, flag_values=values, sys_argv=argv)
+        unused = values(argv)[1:]
+    except (flags.Error, TypeError, ValueError) as error:
+        raise InputError(f"{error}\n`labelsep {name} --help` shows each field with a valid value.") from error
+    if unused:
+        raise InputError(f"Unexpected argument {unused[0]!r}. Write a list without spaces, such as 0.2,0.4.")
+    if not workdir.value:
+        raise InputError("--workdir is empty. Name a folder, or leave the flag out.")
+    return holder.value, Path(workdir.value).expanduser()
+
+
+def run() -> None:
+    """The process's entry point. It gives each CPU core a JAX device, unless the user has chosen a number."""
+    if "xla_force_host_platform_device_count" not in os.environ.get("XLA_FLAGS", ""):
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(cores or 1))  # JAX reads it when a command imports it.
+    sys.exit(main(sys.argv[1:]))
+
+
+if __name__ == "__main__":
+    run()

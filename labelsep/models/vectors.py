@@ -1,0 +1,33 @@
+"""Classifiers of feature vectors."""
+
+import flax.linen as nn
+import jax
+
+NAMES = ("linear", "mlp")
+
+
+class MLP(nn.Module):
+    """A ReLU network from `[N, D]` features to `[N, C]` logits; linear when it has no hidden layers.
+
+    Activations are kept as `[features, N]`. Vmapped over models that share a batch, the first layer is then a single
+    matrix product, and the softmax over a few classes runs along whole vectors of items.
+    """
+
+    hidden: tuple[int, ...]
+    num_classes: int
+
+    @nn.compact
+    def __call__(self, features: jax.Array) -> jax.Array:
+        """Returns the logits."""
+        kernel_init = nn.initializers.lecun_normal(in_axis=1, out_axis=0)
+        x = features.T
+        for index, width in enumerate((*self.hidden, self.num_classes)):
+            kernel = self.param(f"kernel_{index}", kernel_init, (width, len(x)))
+            bias = self.param(f"bias_{index}", nn.initializers.zeros, (width,))
+            x = kernel @ (nn.relu(x) if index else x) + bias[:, None]
+        return x.T
+
+
+def build(name: str, hidden: int, num_classes: int) -> MLP:
+    """The model with this name from `NAMES`."""
+    return MLP({"linear": (), "mlp": (hidden,)}[name], num_classes)

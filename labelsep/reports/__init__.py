@@ -1,0 +1,1 @@
+"""Results as text, files, figures and pages. Nothing is computed here."""

@@ -1,0 +1,49 @@
+"""What all figures share. Figures are built without pyplot, so they need no screen and touch no global state."""
+
+import io
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+# The Okabe-Ito colours, which stay distinct under colour blindness.
+COLOURS = {
+    "majority": "#D55E00",
+    "em": "#E69F00",
+    "separate": "#0072B2",
+    "posterior": "#CC79A7",
+    "likelihood": "#009E73",
+}
+
+
+def grid(rows: int, columns: int, size: tuple[float, float], sharey: str = "none") -> tuple[Figure, np.ndarray]:
+    """A figure with panels of `size` inches, and their `[rows, columns]` axes."""
+    figure = Figure(figsize=(max(size[0] * columns, 6.5), size[1] * rows + 0.7), layout="constrained")
+    axes = figure.subplots(rows, columns, squeeze=False, sharey=sharey)  # type: ignore[call-overload]
+    for panel in axes.flat:
+        panel.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def square_root_axis(panel: Axes, ks: list[int]) -> None:
+    """Spaces K by its square root, as the paper does, and labels it with K itself."""
+    ticks = ks[:: -(-len(ks) // 8)]
+    panel.set_xticks(np.sqrt(ticks), [str(k) for k in ticks])
+
+
+def legend(figure: Figure) -> None:
+    """One legend above all panels, with each label once."""
+    entries = {}
+    for panel in figure.axes:
+        handles, labels = panel.get_legend_handles_labels()
+        entries.update(zip(labels, handles, strict=True))
+    if entries:
+        columns = min(len(entries), int(figure.get_figwidth() / 1.8))
+        figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=columns, frameon=False)
+
+
+def png(figure: Figure) -> bytes:
+    """The figure as a PNG file."""
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=110)
+    return buffer.getvalue()

@@ -1,0 +1,55 @@
+"""What the tasks hand to the reports. Accuracies are fractions."""
+
+import dataclasses
+
+import pandas as pd
+
+from labelsep import settings
+
+MEASURES = ("accuracy", "best_accuracy")
+
+
+@dataclasses.dataclass(frozen=True)
+class SweepResults:
+    """A finished sweep. Every summary table has a `measure` column, with a value from `MEASURES`.
+
+    Attributes:
+        settings: What was run.
+        cells: A row per trained model: `results.csv`.
+        means: Per noise rate, K, treatment and loss: `mean`, `standard_error`, `num_seeds` that finished, and `paper`.
+        overview: Per noise rate, treatment and loss: the `mean` over the K and seeds that all treatments finished.
+        winners: Per noise rate, K and loss: the `winner`, its `margin` over the `runner_up`, and whether it is `clear`.
+        duels: Likewise `separate` against `rival`, the better of `majority` and `em`: its `margin`, and `clear`.
+        paper: Per treatment and loss, and last for `all`, over the paper's cells: `num_cells`, `ours` and `paper`.
+        tests: The t-tests of the paper's Table 5: `tests.csv`.
+    """
+
+    settings: settings.Sweep
+    cells: pd.DataFrame
+    means: pd.DataFrame
+    overview: pd.DataFrame
+    winners: pd.DataFrame
+    duels: pd.DataFrame
+    paper: pd.DataFrame
+    tests: pd.DataFrame
+
+
+@dataclasses.dataclass(frozen=True)
+class TheoryResults:
+    """The theory's verdicts, and the numbers behind the paper's figures.
+
+    Attributes:
+        settings: The problem.
+        verdicts: A row per matrix, K, rule and loss: `results.csv`.
+        crossovers: Table 2, as published, from the printed inequality, and corrected.
+        aggregated_noise: Figure 1: the noise rate left by `majority` and `em`, per `epsilon` and `K`.
+        richness: Figure 2: `eta` and `eta_raw` per `delta` and `K`.
+        margins: Figure 3: each bias theorem's `margin` per `epsilon`, `K` and `loss`.
+    """
+
+    settings: settings.Theory
+    verdicts: pd.DataFrame
+    crossovers: pd.DataFrame
+    aggregated_noise: pd.DataFrame
+    richness: pd.DataFrame
+    margins: pd.DataFrame

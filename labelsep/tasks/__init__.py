@@ -1,0 +1,1 @@
+"""The work itself: arrays and settings in, plain results out."""

@@ -1,0 +1,151 @@
+"""Training a grid of noise rate x K x treatment x loss x seed, a chunk at a time."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from labelsep import settings
+from labelsep.data.uci import Dataset
+from labelsep.models import vectors
+from labelsep.tasks import simulate
+from labelsep.training import mesh, step, vmapped
+
+# Enough models to fill a matrix product, and few enough that their activations stay in a core's cache.
+_CPU_WIDTH = 12
+
+
+class Cell(NamedTuple):
+    """One model of the grid. The fields are columns of `results.csv`."""
+
+    epsilon: float
+    K: int
+    treatment: str
+    loss: str
+    seed: int
+
+    @property
+    def form(self) -> str:
+        """The program that trains it."""
+        return step.form_of(self.treatment, self.loss)
+
+
+def cells(sweep: settings.Sweep) -> list[Cell]:
+    """The whole grid, in the order of `results.csv`."""
+    return [Cell(*where, *how, seed) for where in sweep.conditions for how in sweep.methods for seed in sweep.seeds]
+
+
+def cell_of(row: dict[str, Any]) -> Cell:
+    """The cell that a row of results is about."""
+    return Cell(*(row[field] for field in Cell._fields))
+
+
+def run(
+    sweep: settings.Sweep, dataset: Dataset, *, done: Collection[Cell] = (), chunk_size: int | None = None
+) -> Iterator[list[dict[str, Any]]]:
+    """Trains the cells that are not `done`, and yields each chunk's rows as soon as they exist.
+
+    Objectives are made just before they are trained on, so memory does not grow with the grid. The split, noise,
+    first weights and minibatch order come from the seed alone, so a cell gives the same result in any grid.
+
+    Args:
+        sweep: The grid.
+        dataset: Features and clean labels.
+        done: Cells to leave out.
+        chunk_size: Models that each device trains at once; by default, what suits the device.
+    """
+    model = vectors.build(sweep.model.name, sweep.model.hidden, dataset.num_classes)
+    todo = defaultdict(list)
+    for cell in cells(sweep):
+        if cell not in done:
+            todo[cell.seed].append(cell)
+
+    stages = None
+    for seed in sorted(todo):
+        truth, inputs = _draw(seed, sweep, dataset, model)
+        stages = stages or _stages(sweep, model, truth, inputs, chunk_size)
+        prepare, trainers = stages
+        waiting: dict[str, dict[Cell, simulate.Prepared]] = defaultdict(dict)
+        left = Counter(cell.form for cell in todo[seed])
+        for cell, prepared in _prepared(todo[seed], prepare, truth):
+            waiting[cell.form][cell] = prepared
+            left[cell.form] -= 1
+            if len(waiting[cell.form]) == trainers[cell.form].size or not left[cell.form]:
+                yield _train(waiting.pop(cell.form), trainers[cell.form], inputs)
+
+
+def _draw(
+    seed: int, sweep: settings.Sweep, dataset: Dataset, model: vectors.MLP
+) -> tuple[simulate.Truth, vmapped.Inputs]:
+    """Everything that depends on the seed alone, placed on the devices."""
+    split_rng, order_rng = np.random.default_rng(seed).spawn(2)
+    split = dataset.split(split_rng, standardize=sweep.features.standardize)
+    noise_key, params = _initialize(seed, split.features[:1], model)
+    order = vmapped.minibatch_order(order_rng, len(split.labels), sweep.train)
+    key, params, order, data = mesh.replicate((noise_key, params, order, split))
+    truth = simulate.Truth(key, data.features, data.labels)
+    return truth, vmapped.Inputs(params, order, data.features, data.test_features, data.test_labels)
+
+
+@partial(jax.jit, static_argnames="model")
+def _initialize(seed: int, example: np.ndarray, model: vectors.MLP) -> tuple[jax.Array, Any]:
+    noise_key, weight_key = jax.random.split(jax.random.key(seed))
+    return noise_key, model.init(weight_key, example)["params"]
+
+
+def _stages(
+    sweep: settings.Sweep, model: vectors.MLP, truth: simulate.Truth, inputs: vmapped.Inputs, chunk_size: int | None
+) -> tuple[mesh.ChunkedMap, dict[str, mesh.ChunkedMap]]:
+    """The program that makes objectives, and a trainer for each form of loss. All seeds share them."""
+    num_conditions, num_classes = len(sweep.conditions), model.num_classes
+    # One condition per core: vmapped EM would run every condition for as many rounds as the slowest needs.
+    width = mesh.cells_per_device(num_conditions, simulate.bytes_per_condition(truth, sweep, num_classes), cpu_width=1)
+    prepare = mesh.ChunkedMap(partial(simulate.prepare, sweep=sweep, num_classes=num_classes), width)
+
+    train = partial(vmapped.train, model=model, learning_rate=sweep.train.learning_rate, correction=sweep.correction)
+    trainers = {}
+    for form, count in Counter(step.form_of(*method) for method in sweep.methods).items():
+        num_cells = count * num_conditions
+        width = mesh.cells_per_device(num_cells, vmapped.bytes_per_model(inputs, num_classes), _CPU_WIDTH)
+        trainers[form] = mesh.ChunkedMap(partial(train, form=form), min(chunk_size, num_cells) if chunk_size else width)
+    return prepare, trainers
+
+
+def _prepared(
+    todo: list[Cell], prepare: mesh.ChunkedMap, truth: simulate.Truth
+) -> Iterator[tuple[Cell, simulate.Prepared]]:
+    """Runs the first stage lazily, once for each (noise rate, K) that has a cell to train."""
+    by_condition = defaultdict(list)
+    for cell in todo:
+        by_condition[cell.epsilon, cell.K].append(cell)
+    conditions = list(by_condition)
+    for start in range(0, len(conditions), prepare.size):
+        chunk = conditions[start : start + prepare.size]
+        for condition, methods in zip(chunk, prepare(chunk, truth), strict=True):
+            for cell in by_condition[condition]:
+                yield cell, methods[cell.treatment, cell.loss]
+
+
+def _train(
+    chunk: dict[Cell, simulate.Prepared], trainer: mesh.ChunkedMap, inputs: vmapped.Inputs
+) -> list[dict[str, Any]]:
+    rows = []
+    outcomes = trainer([prepared.objective for prepared in chunk.values()], inputs)
+    for (cell, prepared), outcome in zip(chunk.items(), outcomes, strict=True):
+        status = "ok" if outcome.finite else "diverged"
+        if cell.loss == "backward" and np.isinf(prepared.amplification):
+            status = "singular"
+        curve = outcome.num_correct / len(inputs.test_labels) if status == "ok" else np.array([np.nan])
+        measurements = {
+            "accuracy": curve[-1],
+            "best_accuracy": curve.max(),
+            "label_error": prepared.label_error,
+            "amplification": prepared.amplification,
+        }
+        rows.append(
+            {**cell._asdict(), **{name: float(value) for name, value in measurements.items()}, "status": status}
+        )
+    return rows

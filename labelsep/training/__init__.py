@@ -1,0 +1,1 @@
+"""The update step, and what runs it over many models and devices."""

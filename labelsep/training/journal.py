@@ -1,0 +1,58 @@
+"""The finished chunks of an unfinished sweep, kept on disk so that it can go on."""
+
+import json
+import shutil
+import uuid
+from pathlib import Path
+from typing import Any
+
+from labelsep import _atomic
+from labelsep.errors import InputError
+
+_FORMAT = 1
+
+
+class Journal:
+    """A folder with a JSON file per chunk: its rows, and the settings that made them.
+
+    Rows name their own cells, so a sweep can go on with another number of devices or another chunk size.
+    """
+
+    def __init__(self, folder: Path, identity: dict[str, Any]) -> None:
+        self._folder = folder
+        self._identity = json.loads(json.dumps({"format": _FORMAT, **identity}))
+
+    def read(self) -> list[dict[str, Any]]:
+        """The rows so far. A damaged file is passed over, and its cells are trained again."""
+        rows: list[dict[str, Any]] = []
+        for path in self._folder.glob("chunk-*.json"):
+            try:
+                chunk = json.loads(path.read_bytes())
+                identity, saved = dict(chunk["identity"]), list(chunk["rows"])
+            except (ValueError, KeyError, TypeError):
+                continue
+            self._refuse_changes(identity)
+            rows += saved
+        return rows
+
+    def add(self, rows: list[dict[str, Any]]) -> None:
+        """Saves one chunk."""
+        content = json.dumps({"identity": self._identity, "rows": rows}).encode()
+        _atomic.write_all({self._folder / f"chunk-{uuid.uuid4().hex}.json": content})
+
+    def clear(self) -> None:
+        """Forgets the chunks, once the results are safely written."""
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _refuse_changes(self, saved: dict[str, Any]) -> None:
+        changes = [
+            f"{name} was {saved.get(name)}, and is now {value}"
+            for name, value in self._identity.items()
+            if saved.get(name) != value
+        ]
+        if changes:
+            raise InputError(
+                f"{self._folder.parent} holds an unfinished sweep with other settings: {'; '.join(changes)}.\n"
+                f"Run the earlier command to finish it. To start afresh, delete {self._folder} or pick another "
+                "--workdir."
+            )

@@ -1,0 +1,57 @@
+"""Running one function over many cells: vmapped on each device, and split among the devices."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+_CELLS, _SHARED = PartitionSpec("cells"), PartitionSpec()
+_CPU_BYTES = 256 * 2**20  # For each core's part of a chunk.
+
+
+def _mesh() -> Mesh:
+    return Mesh(np.array(jax.local_devices()), ("cells",))
+
+
+def replicate(tree: Any) -> Any:
+    """Copies arrays to every device."""
+    return jax.device_put(tree, NamedSharding(_mesh(), _SHARED))
+
+
+def cells_per_device(num_cells: int, bytes_per_cell: int, cpu_width: int) -> int:
+    """How many cells each device should take at once.
+
+    A CPU core takes `cpu_width`, whatever the grid, so that a cell always runs the same machine code and gives the
+    same bits. An accelerator takes its whole share of the cells. Both take fewer if memory would run out.
+    """
+    device = jax.local_devices()[0]
+    if device.platform == "cpu":
+        wanted, budget = cpu_width, _CPU_BYTES
+    else:
+        wanted = -(-num_cells // jax.local_device_count())
+        budget = (device.memory_stats() or {}).get("bytes_limit", 8 * 2**30) // 4
+    return max(1, min(wanted, budget // bytes_per_cell))
+
+
+class ChunkedMap:
+    """`function(cell, shared)` for up to `size` cells at a time, compiled once."""
+
+    def __init__(self, function: Callable[[Any, Any], Any], width: int) -> None:
+        mesh = _mesh()
+        self.size = width * mesh.size
+        self._sharding = NamedSharding(mesh, _CELLS)
+        # Under plain `jit`, a vmapped `while_loop` has all devices agree on when to stop, at every round.
+        # `shard_map` keeps them independent.
+        per_device = jax.vmap(function, in_axes=(0, None))
+        self._run = jax.jit(
+            jax.shard_map(per_device, mesh=mesh, in_specs=(_CELLS, _SHARED), out_specs=_CELLS, check_vma=False)
+        )
+
+    def __call__(self, cells: Sequence[Any], shared: Any) -> list[Any]:
+        """Returns each cell's result as NumPy arrays. A short chunk is padded with copies of its last cell."""
+        padded = [*cells, *[cells[-1]] * (self.size - len(cells))]
+        chunk = jax.device_put(jax.tree.map(lambda *leaves: np.stack(leaves), *padded), self._sharding)
+        leaves, structure = jax.tree.flatten(jax.device_get(self._run(chunk, shared)))
+        return [structure.unflatten(leaf[index] for leaf in leaves) for index in range(len(cells))]

@@ -1,0 +1,83 @@
+"""One update of one model, under any treatment and loss."""
+
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import optax
+
+from labelsep import losses, settings
+
+
+class State(NamedTuple):
+    """What the next update needs."""
+
+    params: Any
+    optimizer: optax.OptState
+
+
+class Objective(NamedTuple):
+    """What one model is trained toward. All of it is data, so models with different losses share a compiled program.
+
+    Attributes:
+        targets: `[N, C]`: class weights, which for the backward loss are already corrected, or log-likelihoods.
+        transition: `[C, C]`, for the forward form.
+        peer: `[C]` marginal of the targets under the peer loss, and zeros otherwise.
+        absolute: Whether to minimise the absolute value of the batch's mean loss.
+    """
+
+    targets: jax.Array
+    transition: jax.Array
+    peer: jax.Array
+    absolute: jax.Array
+
+
+class Batch(NamedTuple):
+    """One step's items.
+
+    Attributes:
+        features: `[B, ...]` inputs.
+        items: `[B]` their rows in the objective's targets.
+        mask: `[B]`, false for padding.
+        progress: The share of training that is done.
+    """
+
+    features: jax.Array
+    items: jax.Array
+    mask: jax.Array
+    progress: jax.Array
+
+
+def form_of(treatment: str, loss: str) -> str:
+    """Which of the three programs trains this pairing. `ce`, `backward` and `peer` are all weighted cross-entropy."""
+    if treatment == "likelihood":
+        return "likelihood"
+    return "forward" if loss == "forward" else "weighted"
+
+
+def update(
+    state: State,
+    objective: Objective,
+    batch: Batch,
+    *,
+    model: nn.Module,
+    optimizer: optax.GradientTransformation,
+    form: str,
+    correction: settings.Correction,
+) -> State:
+    """Takes one gradient step."""
+    alpha = losses.alpha_schedule(batch.progress, correction.alpha, correction.alpha_delay, correction.alpha_ramp)
+    item_loss = {
+        "weighted": lambda logits, targets: losses.peer(logits, targets, objective.peer, alpha, correction.floor),
+        "forward": lambda logits, targets: losses.forward(logits, targets, objective.transition),
+        "likelihood": losses.likelihood,
+    }[form]
+
+    def batch_loss(params: Any) -> jax.Array:
+        logits: Any = model.apply({"params": params}, batch.features)
+        # With items on the last axis, the CPU vectorises over the batch rather than over a handful of classes.
+        per_item = jax.vmap(item_loss, in_axes=1)(logits.T, objective.targets[batch.items].T)
+        return losses.batch_mean(per_item, batch.mask, objective.absolute)
+
+    updates, optimizer_state = optimizer.update(jax.grad(batch_loss)(state.params), state.optimizer, state.params)
+    return State(optax.apply_updates(state.params, updates), optimizer_state)
