@@ -5,6 +5,8 @@ and separate labels are their vote shares, which is the same as averaging the lo
 both. Leading axes are batch axes. "Wei" is Wei et al. (2022), *To Aggregate or Not?*
 """
 
+from functools import partial
+
 import chex
 import jax
 import jax.numpy as jnp
@@ -39,8 +41,10 @@ def cross_entropy(logits: jax.Array, targets: jax.Array) -> jax.Array:
     return _weighted_sum(targets, -jax.nn.log_softmax(logits))
 
 
-@jax.jit
-def weighted_cross_entropy(logits: jax.Array, weights: jax.Array, floor: ArrayLike = 1e-5) -> jax.Array:
+@partial(jax.jit, static_argnames="axis")
+def weighted_cross_entropy(
+    logits: jax.Array, weights: jax.Array, floor: ArrayLike = 1e-5, *, axis: int = -1
+) -> jax.Array:
     """`-sum_j weights[j] * log p[j]` for weights of either sign: the form of the backward and peer losses.
 
     A negative weight pays the model to push that probability to zero, without limit. Adding `floor` to just those
@@ -50,16 +54,17 @@ def weighted_cross_entropy(logits: jax.Array, weights: jax.Array, floor: ArrayLi
         logits: `[..., C]` class scores.
         weights: `[..., C]` weight of each class's loss.
         floor: Added to the probabilities that have a negative weight; 0 switches the guard off.
+        axis: The class axis. With few classes, a CPU is faster on `[C, N]` arrays and `axis=0`.
 
     Returns:
         `[...]` losses, which may be negative.
     """
     chex.assert_equal_shape([logits, weights])
-    log_probs = jax.nn.log_softmax(logits)
+    log_probs = jax.nn.log_softmax(logits, axis)
     guarded = (weights < 0) & (jnp.asarray(floor) > 0)
     # The inner `where` keeps log(0) out of the gradient of the branch that is not taken.
     floored = jnp.log(jnp.exp(log_probs) + jnp.where(guarded, floor, 1).astype(log_probs.dtype))
-    return _weighted_sum(weights, -jnp.where(guarded, floored, log_probs))
+    return _weighted_sum(weights, -jnp.where(guarded, floored, log_probs), axis)
 
 
 @jax.jit
@@ -212,6 +217,6 @@ def alpha_schedule(
     return target * jnp.where(elapsed >= ramp, 1.0, jnp.maximum(elapsed, 0) / jnp.maximum(ramp, 1e-12))
 
 
-def _weighted_sum(weights: jax.Array, losses: jax.Array) -> jax.Array:
+def _weighted_sum(weights: jax.Array, losses: jax.Array, axis: int = -1) -> jax.Array:
     """Sums over classes. A class without weight adds nothing, even if a logit of -inf rules it out."""
-    return jnp.sum(weights * jnp.where(jnp.isinf(losses) & (weights == 0), 0, losses), axis=-1)
+    return jnp.sum(weights * jnp.where(jnp.isinf(losses) & (weights == 0), 0, losses), axis)

@@ -1,5 +1,6 @@
 """The command line: `labelsep NAME ...`, which is short for `python -m labelsep.main --config=NAME ...`."""
 
+import gc
 import importlib
 import os
 import re
@@ -95,7 +96,12 @@ def run() -> None:
     if "xla_force_host_platform_device_count" not in os.environ.get("XLA_FLAGS", ""):
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(cores or 1))  # JAX reads it when a command imports it.
-    sys.exit(main(sys.argv[1:]))
+    # Imports, tracing and plotting make millions of long-lived objects. Scanning them less often, and not at all on
+    # the way out, saves about two seconds a run.
+    gc.set_threshold(200_000)
+    status = main(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
 
 
 if __name__ == "__main__":

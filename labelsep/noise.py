@@ -54,7 +54,7 @@ def corrupt(key: jax.Array, labels: jax.Array, transition: jax.Array, num_labels
     matrices = jnp.broadcast_to(transition, (num_labels, num_classes, num_classes))
 
     def annotate(k: jax.Array, matrix: jax.Array) -> jax.Array:
-        return _draw(jax.random.fold_in(key, k), matrix[labels], labels)
+        return _draw(jax.random.fold_in(key, k), matrix.cumsum(axis=1)[labels], labels)
 
     return jax.vmap(annotate, out_axes=1)(jnp.arange(num_labels), matrices)
 
@@ -115,14 +115,13 @@ def corrupt_by_instance(
         rate_key, weight_key, label_key = jax.random.split(jax.random.fold_in(key, k), 3)
         weights = jax.random.normal(weight_key, (num_classes, features[0].size, num_classes))
         rates = instance_rates(rate_key, rate, len(labels))
-        return _draw(label_key, instance_probabilities(features, labels, weights, rates), labels)
+        return _draw(label_key, instance_probabilities(features, labels, weights, rates).cumsum(axis=1), labels)
 
     return jax.lax.map(annotate, jnp.arange(num_labels)).T
 
 
-def _draw(key: jax.Array, probabilities: jax.Array, labels: jax.Array) -> jax.Array:
+def _draw(key: jax.Array, cumulative: jax.Array, labels: jax.Array) -> jax.Array:
     """Samples each row by inverting its distribution function: one random number per item, not per class."""
-    cumulative = jnp.cumsum(probabilities, axis=-1)
     threshold = jax.random.uniform(key, (len(labels), 1)) * cumulative[:, -1:]
     drawn = jnp.sum(cumulative[:, :-1] <= threshold, axis=-1, dtype=jnp.int32)
-    return jnp.where((labels >= 0) & (labels < probabilities.shape[-1]), drawn, -1)
+    return jnp.where((labels >= 0) & (labels < cumulative.shape[-1]), drawn, -1)

@@ -18,7 +18,8 @@ class SweepResults:
         cells: A row per trained model: `results.csv`.
         means: Per noise rate, K, treatment and loss: `mean`, `standard_error`, `num_seeds` that finished, and `paper`.
         overview: Per noise rate, treatment and loss: the `mean` over the K and seeds that all treatments finished.
-        winners: Per noise rate, K and loss: the `winner`, its `margin` over the `runner_up`, and whether it is `clear`.
+        winners: Per noise rate, K and loss: the `best` treatments, several if they tie; their `margin` over the
+            `runner_up`; and whether that lead is `clear`.
         duels: Likewise `separate` against `rival`, the better of `majority` and `em`: its `margin`, and `clear`.
         paper: Per treatment and loss, and last for `all`, over the paper's cells: `num_cells`, `ours` and `paper`.
         tests: The t-tests of the paper's Table 5: `tests.csv`.

@@ -6,7 +6,8 @@ from labelsep.reports import formats
 from labelsep.reports.formats import Section, count, percent
 from labelsep.results import SweepResults
 
-OUTPUTS = ("results.csv", "tests.csv", "summary.json", "report.html", "figure4.png", "last_epoch.png", "winners.png")
+_FIGURES = ("separate_or_aggregate.png", "winners.png", "figure4.png", "last_epoch.png")
+OUTPUTS = ("results.csv", "tests.csv", "summary.json", "report.html", *_FIGURES)
 
 _MEASURE_NAMES = {"accuracy": "Last epoch", "best_accuracy": "Best epoch (the paper's measure)"}
 
@@ -68,11 +69,13 @@ def _duels(results: SweepResults) -> list[str]:
 
 def _winners(results: SweepResults) -> list[str]:
     winners = results.winners.query("measure == 'accuracy' and loss == 'ce'")
-    if not (winners["margin"] > 0).any():
+    tally = winners.loc[winners["best"].map(len) == 1, "best"].explode().value_counts()
+    if tally.empty:
         return []
-    tally = winners.loc[winners["margin"] > 0, "winner"].value_counts()
     leaders = " and ".join(tally.index[tally == tally.max()])
-    return [f"Most often the best with the ce loss: {leaders}, in {tally.max()} of {count(len(winners), 'setting')}."]
+    return [
+        f"Most often the sole best with the ce loss: {leaders}, in {tally.max()} of {count(len(winners), 'setting')}."
+    ]
 
 
 def _paper(results: SweepResults) -> list[str]:
@@ -110,6 +113,8 @@ def files(results: SweepResults, *, page: bool) -> dict[str, bytes]:
 
         contents["figure4.png"] = sweep_figures.curves(results, "best_accuracy")
         contents["last_epoch.png"] = sweep_figures.curves(results, "accuracy")
+        if len(results.duels):
+            contents["separate_or_aggregate.png"] = sweep_figures.duels(results)
         if len(results.winners):
             contents["winners.png"] = sweep_figures.winners(results)
         title = f"Aggregate or not? {sweep.dataset}, {sweep.noise.kind} noise"
@@ -125,11 +130,18 @@ def _sections(results: SweepResults, figures: dict[str, bytes]) -> list[Section]
     )
     sections = [
         Section(
+            "Separate or aggregate?",
+            "The lead of training on all of an item's labels (separate) over the better of training on their majority "
+            "vote or on EM's label, in points of test accuracy after the last epoch. A strong colour marks a clear "
+            "lead: p < 0.05 in a paired t-test over seeds, with no correction for the number of tests.",
+            figures.get("separate_or_aggregate.png"),
+        ),
+        Section(
             "Which treatment wins",
             "The colour is the treatment with the highest mean test accuracy, and the number is its lead over the "
-            "next, in points. A strong colour marks a clear lead: p < 0.05 in a paired t-test over seeds, with no "
-            "correction for the number of tests. majority and em train on one aggregated label, separate on all the "
-            "labels, posterior on EM's probabilities, and likelihood on the probability of the labels given the model.",
+            "next, in points. Treatments that tie share a cell, and a strong colour marks a clear lead. With the ce "
+            "loss, two more can take part: posterior trains on EM's class probabilities, and likelihood maximises the "
+            "probability of the labels under EM's model of the annotators.",
             figures.get("winners.png"),
         ),
         Section(

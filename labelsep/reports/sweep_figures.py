@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import PatchCollection
 from matplotlib.colors import to_rgba
-from matplotlib.patches import Patch
+from matplotlib.patches import Patch, Rectangle
 
+from labelsep import settings
 from labelsep.reports import plots
 from labelsep.reports.formats import percent
 from labelsep.results import MEASURES, SweepResults
@@ -48,29 +50,46 @@ def _draw_line(panel: Axes, line: pd.DataFrame, treatment: str) -> None:
 
 
 def winners(results: SweepResults) -> bytes:
-    """The best treatment at each noise rate and K, with its lead; strong where the lead is clear."""
-    sweep = results.settings
+    """The best treatments at each noise rate and K, with their lead."""
+    colours = {name: plots.COLOURS[name] for name in dict(results.settings.methods)}
+    return _map(results.settings, results.winners, MEASURES, colours)
+
+
+def duels(results: SweepResults) -> bytes:
+    """Separate labels against the better aggregate, at each noise rate and K."""
+    colours = {"separate labels ahead": plots.COLOURS["separate"], "aggregation ahead": plots.COLOURS["majority"]}
+    ahead, behind = colours
+    best = [(ahead,) if margin > 0 else (behind,) for margin in results.duels["margin"]]
+    return _map(results.settings, results.duels.assign(best=best), ("accuracy",), colours)
+
+
+def _map(sweep: settings.Sweep, table: pd.DataFrame, measures: tuple[str, ...], colours: dict[str, str]) -> bytes:
+    """A panel per measure and loss, whose cells take the colours of the `best`; strong where the lead is `clear`."""
     rates, ks = sweep.noise.rates, sweep.noise.num_labels
     size = (max(0.5 * len(ks), 1.5) + 0.6, 0.42 * len(rates) + 0.8)
-    figure, axes = plots.grid(len(MEASURES), len(sweep.losses), size)
+    figure, axes = plots.grid(len(measures), len(sweep.losses), size)
     for (row, column), panel in np.ndenumerate(axes):
-        measure, loss = MEASURES[row], sweep.losses[column]
-        image = np.zeros((len(rates), len(ks), 4))
-        for cell in results.winners.query("measure == @measure and loss == @loss").itertuples():
-            y, x = rates.index(cell.epsilon), ks.index(cell.K)
-            colour = plots.COLOURS[cell.winner] if cell.margin else "grey"
-            image[y, x] = to_rgba(colour, 1.0 if cell.clear else 0.3)
+        measure, loss = measures[row], sweep.losses[column]
+        stripes = []
+        for cell in table.query("measure == @measure and loss == @loss").itertuples():
+            x, y = ks.index(cell.K), rates.index(cell.epsilon)
+            fills = [colours[name] for name in cell.best] if cell.margin else ["grey"]
+            width = 0.96 / len(fills)
+            for index, fill in enumerate(fills):
+                corner = (x - 0.48 + index * width, y - 0.48)
+                stripes.append(Rectangle(corner, width, 0.96, facecolor=to_rgba(fill, 1.0 if cell.clear else 0.3)))
             text = percent(cell.margin, signed=True) if cell.margin else "tie"
             style = {"color": "white", "fontweight": "bold"} if cell.clear else {}
-            panel.text(x, y, text, ha="center", va="center", fontsize=9, **style)
-        panel.pcolormesh(np.arange(len(ks) + 1) - 0.5, np.arange(len(rates) + 1) - 0.5, image, edgecolors="white")
+            panel.text(x, y, text, ha="center", va="center", fontsize=9, in_layout=False, **style)
+        panel.add_collection(PatchCollection(stripes, match_original=True))
         panel.set_xticks(range(len(ks)), [str(k) for k in ks])
         panel.set_yticks(range(len(rates)), [f"{rate:g}" for rate in rates])
+        panel.set(xlim=(-0.5, len(ks) - 0.5), ylim=(-0.5, len(rates) - 0.5))
         panel.set_title(f"{loss} loss, {_MEASURE_NAMES[measure]}", fontsize=11)
         panel.spines[:].set_visible(False)
         panel.tick_params(length=0)
     figure.supxlabel("labels per item, K", fontsize=11)
     figure.supylabel("noise rate", fontsize=11)
-    patches = [Patch(color=plots.COLOURS[name], label=name) for name in dict(sweep.methods)]
+    patches = [Patch(color=colour, label=name) for name, colour in colours.items()]
     figure.legend(handles=patches, loc="outside upper center", ncols=len(patches), frameon=False)
     return plots.png(figure)

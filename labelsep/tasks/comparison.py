@@ -95,20 +95,25 @@ def table5(long: pd.DataFrame, test: str) -> pd.DataFrame:
 
 
 def _contests(matched: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """In each setting, the best treatment against the next, and `separate` against the better aggregate."""
+    """In each setting, the best treatments against the next best, and `separate` against the better aggregate."""
     winners, duels = [], []
     for setting, part in matched.groupby(_SETTING, sort=False):
         names, values = part["treatment"].to_numpy(), part["value"].to_numpy()
         by_seed = {name: values[names == name] for name in dict.fromkeys(names)}
-        ranked = sorted(by_seed, key=lambda name: -round(by_seed[name].mean(), 12))
-        if len(ranked) > 1:
-            winners.append((*setting, *ranked[:2], *_lead(by_seed[ranked[0]], by_seed[ranked[1]])))
+        mean = {name: round(by_seed[name].mean(), 12) for name in by_seed}
+        ranked = sorted(mean, key=lambda name: -mean[name])
+        best = tuple(name for name in ranked if mean[name] == mean[ranked[0]])
+        if len(ranked) > len(best):
+            runner_up = ranked[len(best)]
+            winners.append((*setting, best, runner_up, *_lead(by_seed[best[0]], by_seed[runner_up])))
+        elif len(ranked) > 1:
+            winners.append((*setting, best, None, 0.0, False))
         rival = next((name for name in ranked if name in ("majority", "em")), None)
         if rival and "separate" in by_seed:
             duels.append((*setting, rival, *_lead(by_seed["separate"], by_seed[rival])))
     types = {"margin": float, "clear": bool}
     return (
-        pd.DataFrame(winners, columns=[*_SETTING, "winner", "runner_up", *types]).astype(types),
+        pd.DataFrame(winners, columns=[*_SETTING, "best", "runner_up", *types]).astype(types),
         pd.DataFrame(duels, columns=[*_SETTING, "rival", *types]).astype(types),
     )
 

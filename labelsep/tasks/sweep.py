@@ -103,14 +103,17 @@ def _stages(
     num_conditions, num_classes = len(sweep.conditions), model.num_classes
     # One condition per core: vmapped EM would run every condition for as many rounds as the slowest needs.
     width = mesh.cells_per_device(num_conditions, simulate.bytes_per_condition(truth, sweep, num_classes), cpu_width=1)
-    prepare = mesh.ChunkedMap(partial(simulate.prepare, sweep=sweep, num_classes=num_classes), width)
+    simulation = partial(simulate.prepare, sweep=sweep, num_classes=num_classes)
+    prepare = mesh.ChunkedMap(simulation, width, (np.float32(0), np.int32(0)), truth)
+    objective = prepare.result_shapes[sweep.methods[0]].objective
 
     train = partial(vmapped.train, model=model, learning_rate=sweep.train.learning_rate, correction=sweep.correction)
     trainers = {}
     for form, count in Counter(step.form_of(*method) for method in sweep.methods).items():
         num_cells = count * num_conditions
         width = mesh.cells_per_device(num_cells, vmapped.bytes_per_model(inputs, num_classes), _CPU_WIDTH)
-        trainers[form] = mesh.ChunkedMap(partial(train, form=form), min(chunk_size, num_cells) if chunk_size else width)
+        width = min(chunk_size, num_cells) if chunk_size else width
+        trainers[form] = mesh.ChunkedMap(partial(train, form=form), width, objective, inputs)
     return prepare, trainers
 
 
@@ -124,7 +127,8 @@ def _prepared(
     conditions = list(by_condition)
     for start in range(0, len(conditions), prepare.size):
         chunk = conditions[start : start + prepare.size]
-        for condition, methods in zip(chunk, prepare(chunk, truth), strict=True):
+        results = prepare([(np.float32(rate), np.int32(num_labels)) for rate, num_labels in chunk], truth)
+        for condition, methods in zip(chunk, results, strict=True):
             for cell in by_condition[condition]:
                 yield cell, methods[cell.treatment, cell.loss]
 

@@ -1,6 +1,7 @@
 """Running one function over many cells: vmapped on each device, and split among the devices."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -36,22 +37,36 @@ def cells_per_device(num_cells: int, bytes_per_cell: int, cpu_width: int) -> int
 
 
 class ChunkedMap:
-    """`function(cell, shared)` for up to `size` cells at a time, compiled once."""
+    """`function(cell, shared)` for up to `size` cells at a time.
 
-    def __init__(self, function: Callable[[Any, Any], Any], width: int) -> None:
+    It starts compiling in the background at once, for arguments shaped like `cell` and `shared`, so that the programs
+    of a sweep compile side by side.
+
+    Attributes:
+        size: The cells in a chunk: `width` for each device.
+        result_shapes: The shapes of one cell's result.
+    """
+
+    def __init__(self, function: Callable[[Any, Any], Any], width: int, cell: Any, shared: Any) -> None:
         mesh = _mesh()
         self.size = width * mesh.size
         self._sharding = NamedSharding(mesh, _CELLS)
         # Under plain `jit`, a vmapped `while_loop` has all devices agree on when to stop, at every round.
         # `shard_map` keeps them independent.
         per_device = jax.vmap(function, in_axes=(0, None))
-        self._run = jax.jit(
-            jax.shard_map(per_device, mesh=mesh, in_specs=(_CELLS, _SHARED), out_specs=_CELLS, check_vma=False)
+        sharded = jax.shard_map(per_device, mesh=mesh, in_specs=(_CELLS, _SHARED), out_specs=_CELLS, check_vma=False)
+        chunk = jax.tree.map(
+            lambda x: jax.ShapeDtypeStruct((self.size, *x.shape), x.dtype, sharding=self._sharding), cell
         )
+        lowered = jax.jit(sharded).lower(chunk, shared)
+        self.result_shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape[1:], x.dtype), lowered.out_info)
+        compiler = ThreadPoolExecutor(max_workers=1)
+        self._compiled = compiler.submit(lowered.compile)
+        compiler.shutdown(wait=False)
 
     def __call__(self, cells: Sequence[Any], shared: Any) -> list[Any]:
         """Returns each cell's result as NumPy arrays. A short chunk is padded with copies of its last cell."""
         padded = [*cells, *[cells[-1]] * (self.size - len(cells))]
         chunk = jax.device_put(jax.tree.map(lambda *leaves: np.stack(leaves), *padded), self._sharding)
-        leaves, structure = jax.tree.flatten(jax.device_get(self._run(chunk, shared)))
+        leaves, structure = jax.tree.flatten(jax.device_get(self._compiled.result()(chunk, shared)))
         return [structure.unflatten(leaf[index] for leaf in leaves) for index in range(len(cells))]

@@ -65,19 +65,23 @@ def update(
     form: str,
     correction: settings.Correction,
 ) -> State:
-    """Takes one gradient step."""
-    alpha = losses.alpha_schedule(batch.progress, correction.alpha, correction.alpha_delay, correction.alpha_ramp)
-    item_loss = {
-        "weighted": lambda logits, targets: losses.peer(logits, targets, objective.peer, alpha, correction.floor),
-        "forward": lambda logits, targets: losses.forward(logits, targets, objective.transition),
-        "likelihood": losses.likelihood,
-    }[form]
+    """Takes one gradient step. Losses run on `[C, B]` arrays where they can: a CPU then vectorises over the batch."""
+    targets = objective.targets[batch.items]
 
     def batch_loss(params: Any) -> jax.Array:
         logits: Any = model.apply({"params": params}, batch.features)
-        # With items on the last axis, the CPU vectorises over the batch rather than over a handful of classes.
-        per_item = jax.vmap(item_loss, in_axes=1)(logits.T, objective.targets[batch.items].T)
-        return losses.batch_mean(per_item, batch.mask, objective.absolute)
+        if form == "forward":
+            per_item = losses.forward(logits, targets, objective.transition)
+        elif form == "likelihood":
+            per_item = jax.vmap(losses.likelihood, in_axes=1)(logits.T, targets.T)
+        else:
+            alpha = losses.alpha_schedule(
+                batch.progress, correction.alpha, correction.alpha_delay, correction.alpha_ramp
+            )
+            weights = targets - alpha * objective.peer
+            per_item = losses.weighted_cross_entropy(logits.T, weights.T, correction.floor, axis=0)
+        # Only the guard needs the loss's value. When it is off, the compiler keeps just the gradient.
+        return losses.batch_mean(per_item, batch.mask, correction.absolute_mean and objective.absolute)
 
     updates, optimizer_state = optimizer.update(jax.grad(batch_loss)(state.params), state.optimizer, state.params)
     return State(optax.apply_updates(state.params, updates), optimizer_state)

@@ -1,0 +1,82 @@
+"""The peers of `sweep_speed.py`: the same network, optimiser, batch size and epochs, one model at a time.
+
+    python benchmarks/sweep_peers.py NAME EPOCHS
+
+Prints JSON: the seconds spent training, and each model's noise rate and test accuracy.
+"""
+
+import json
+import sys
+import time
+import warnings
+
+import jax
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPClassifier
+from sklearn.utils.parallel import Parallel, delayed
+
+from labelsep import aggregation, config, noise
+from labelsep.data import uci
+
+PRESET = config.load("optical")
+NUM_CLASSES = uci.NUM_CLASSES[PRESET.dataset]
+
+
+def train_scikit_learn(split: uci.Split, labels: np.ndarray, epochs: int) -> float:
+    """`MLPClassifier` in float32, with no weight decay and no early stop."""
+    model = MLPClassifier(
+        (PRESET.model.hidden,),
+        alpha=0,
+        batch_size=PRESET.train.batch_size,
+        learning_rate_init=PRESET.train.learning_rate,
+        max_iter=epochs,
+        n_iter_no_change=epochs,
+        random_state=0,
+    )
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return model.fit(split.features, labels).score(split.test_features, split.test_labels)
+
+
+def train_pytorch(split: uci.Split, labels: np.ndarray, epochs: int) -> float:
+    """An eager loop over tensors that are already on the device, which is a GPU if there is one."""
+    import torch
+
+    torch.manual_seed(0)
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    features, targets = torch.tensor(split.features, device=device), torch.tensor(labels, device=device).long()
+    hidden = PRESET.model.hidden
+    layers = torch.nn.Linear(features.shape[1], hidden), torch.nn.ReLU(), torch.nn.Linear(hidden, NUM_CLASSES)
+    model = torch.nn.Sequential(*layers).to(device)
+    optimizer = torch.optim.Adam(model.parameters(), lr=PRESET.train.learning_rate)
+    for _ in range(epochs):
+        for batch in torch.randperm(len(targets), device=device).split(PRESET.train.batch_size):
+            optimizer.zero_grad()
+            torch.nn.functional.cross_entropy(model(features[batch]), targets[batch]).backward()
+            optimizer.step()
+    predictions = model(torch.tensor(split.test_features, device=device)).argmax(dim=1)
+    return float(np.mean(predictions.cpu().numpy() == split.test_labels))
+
+
+def main(name: str, epochs: int) -> None:
+    """Trains on the majority vote of simulated labels, at each of the preset's noise rates and K."""
+    jax.config.update("jax_platforms", "cpu")  # Leaves a GPU to PyTorch.
+    split = uci.load(PRESET.dataset).split(np.random.default_rng(0), standardize=True)
+    noise_key, tie_key = jax.random.split(jax.random.key(0))
+    rates, label_sets = [], []
+    for rate in PRESET.noise.rates:
+        for num_labels in PRESET.noise.num_labels:
+            votes = noise.corrupt(noise_key, split.labels, noise.symmetric(rate, NUM_CLASSES), num_labels)
+            rates.append(rate)
+            label_sets.append(np.asarray(aggregation.majority_vote(tie_key, votes, NUM_CLASSES)))
+
+    train = train_pytorch if name == "pytorch" else train_scikit_learn
+    with Parallel(n_jobs=-1 if name == "scikit-learn-parallel" else 1) as parallel:
+        parallel(delayed(train)(split, labels, 1) for labels in label_sets)  # Imports and workers start off the clock.
+        start = time.perf_counter()
+        accuracies = parallel(delayed(train)(split, labels, epochs) for labels in label_sets)
+        print(json.dumps([time.perf_counter() - start, list(zip(rates, accuracies, strict=True))]))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]))
