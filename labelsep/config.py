@@ -100,10 +100,22 @@ def load(name: str) -> ConfigDict:
                 "it must define get_config(), which returns a config such as labelsep.config.load('breast')"
             )
         config = defaults(given.get("command"))
-        config.update(ConfigDict(given).to_dict())
+        _fill(config, given)
     except Exception as error:  # The file is the user's own code.
         raise InputError(f"The config {path} cannot be used: {str(error).strip()}") from error
     return config
+
+
+def _fill(config: ConfigDict, given: ConfigDict | Mapping[str, Any]) -> None:
+    """Copies values into the defaults, which refuse unknown fields and wrong types, but would accept None."""
+    for name, value in given.items():
+        default = config.get(name)
+        if isinstance(default, ConfigDict) and isinstance(value, ConfigDict | Mapping):
+            _fill(default, value)
+        elif value is None and default is not None:
+            raise InputError(f"the field {name!r} needs a value, not None")
+        else:
+            config[name] = value
 
 
 def _find(name: str) -> tuple[Path, list[str]]:

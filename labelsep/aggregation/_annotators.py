@@ -24,10 +24,23 @@ def log_frequencies(counts: jax.Array, smoothing: ArrayLike) -> jax.Array:
     return jnp.log(counts) - jnp.log(counts.sum(axis=-1, keepdims=True))
 
 
+def _sum_rows(labels: Labels, rows: jax.Array, group: jax.Array, num_groups: int) -> jax.Array:
+    """Adds the labels' weighted `[L, ...]` rows by group.
+
+    A float32 total that takes a million small terms one by one keeps three digits, and EM then never settles. So
+    blocks of items are summed apart. Blocks depend on items alone, so that missing labels change no rounding.
+    """
+    num_blocks = max(1, min(labels.num_items // (8 * labels.num_classes), 256))
+    segment = labels.item % num_blocks * num_groups + group
+    sums = jax.ops.segment_sum(labels.weight[:, None] * rows, segment, num_blocks * num_groups)
+    return sums.reshape(num_blocks, num_groups, -1).sum(axis=0)
+
+
 def _full_counts(labels: Labels, posterior: jax.Array) -> jax.Array:
-    empty = jnp.zeros((labels.num_annotators, labels.num_classes, labels.num_classes), posterior.dtype)
-    by_label = empty.at[labels.annotator, labels.label].add(labels.weight[:, None] * posterior[labels.item])
-    return by_label.swapaxes(1, 2)
+    size = labels.num_classes
+    pair = labels.annotator * size + labels.label
+    by_label = _sum_rows(labels, posterior[labels.item], pair, labels.num_annotators * size)
+    return by_label.reshape(-1, size, size).swapaxes(1, 2)
 
 
 def _full_log_likelihood(labels: Labels, log_confusions: jax.Array) -> jax.Array:
@@ -37,8 +50,7 @@ def _full_log_likelihood(labels: Labels, log_confusions: jax.Array) -> jax.Array
 
 def _coin_counts(labels: Labels, posterior: jax.Array) -> jax.Array:
     right = posterior[labels.item, labels.label]
-    outcomes = labels.weight[:, None] * jnp.stack([right, 1 - right], axis=-1)
-    return jax.ops.segment_sum(outcomes, labels.annotator, labels.num_annotators)
+    return _sum_rows(labels, jnp.stack([right, 1 - right], axis=-1), labels.annotator, labels.num_annotators)
 
 
 def _coin_entries(labels: Labels, log_coins: jax.Array) -> tuple[jax.Array, jax.Array]:

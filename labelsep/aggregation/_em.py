@@ -65,11 +65,14 @@ def fit(
         log_likelihood = model.log_likelihood(labels, parameters)
         joint = log_prior + log_likelihood
         posterior = jax.nn.softmax(joint)
-        objective = jax.nn.logsumexp(joint, axis=1).sum() + smoothing * (log_prior.sum() + parameters.sum())
+        evidence = jax.nn.logsumexp(joint, axis=1, keepdims=True)
+        objective = evidence.sum() + smoothing * (log_prior.sum() + parameters.sum())
         if until_stable:
             settled = (posterior.argmax(axis=1) == state.posterior.argmax(axis=1))[:, None]
         else:
-            settled = jnp.abs(posterior - state.posterior) < tolerance
+            # Rounding in a log-likelihood moves the posterior for ever, in float32 by more than the default tolerance.
+            rounding = 4 * jnp.finfo(joint.dtype).eps * jnp.abs(evidence)
+            settled = (jnp.abs(posterior - state.posterior) < tolerance + rounding) & (jnp.asarray(tolerance) > 0)
         return _State(
             posterior=posterior,
             parameters=parameters,
@@ -117,7 +120,7 @@ def dawid_skene(
         votes: `[N, K]` labels, a column per annotator; -1 is no label.
         num_classes: C.
         smoothing: Pseudo-count added to every class frequency and every entry of every matrix.
-        tolerance: Stop once no posterior probability moves this much in a round; 0 runs all `max_steps`.
+        tolerance: Stop once no posterior probability moves this much in a round, beyond rounding. 0 never stops.
         max_steps: The most rounds to run.
         until_stable: Stop instead once no item's likeliest class changes (Wei, Section 5). With few, noisy labels
             this stops much sooner, and gives better labels.

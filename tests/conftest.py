@@ -1,0 +1,63 @@
+import os
+from pathlib import Path
+
+import jax
+import pytest
+
+from labelsep import config, main
+from labelsep.commands.sweep import read_settings
+from labelsep.data import uci
+
+jax.config.update("jax_num_cpu_devices", 2)
+
+
+@pytest.fixture(autouse=True)
+def offline(monkeypatch, tmp_path_factory):
+    """No test reaches the real archive or the user's cache."""
+    empty = tmp_path_factory.mktemp("cache")
+    monkeypatch.setattr(uci, "_ARCHIVE", (empty / "no-archive").as_uri() + "/")
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda name: empty / name)
+    return empty / "labelsep"
+
+
+@pytest.fixture
+def float64():
+    with jax.enable_x64(True):
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """Returns a folder under $LABELSEP_DATA_DIR, or skips the test."""
+
+    def folder(name):
+        root = os.environ.get("LABELSEP_DATA_DIR")
+        if not root or not Path(root, name).is_dir():
+            pytest.skip(f"needs the folder {name} under $LABELSEP_DATA_DIR")
+        return Path(root, name)
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def make_sweep():
+    """Settings from a preset, with `a__b=value` for the field `a.b`."""
+
+    def make(preset="breast", **fields):
+        resolved = config.load(preset)
+        resolved.update_from_flattened_dict({name.replace("__", "."): value for name, value in fields.items()})
+        return read_settings(resolved)
+
+    return make
+
+
+@pytest.fixture
+def cli(tmp_path, capsys, monkeypatch):
+    """Runs the command line in an empty folder, and returns (status, stdout, stderr)."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        status = main.main([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return run

@@ -1,0 +1,263 @@
+import errno
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import filelock
+import pandas as pd
+import pytest
+
+from labelsep import config
+from labelsep.tasks import sweep
+
+TINY = [
+    "--config.num_seeds=2",
+    "--config.noise.rates=0.2,0.4",
+    "--config.noise.num_labels=3,15",
+    "--config.treatments=majority,separate",
+    "--config.losses=ce,backward",
+    "--config.train.epochs=5",
+]
+NO_REPORT = "--config.report=False"
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.name != ".lock"}
+
+
+def start(workdir, num_devices, *arguments):
+    environment = {**os.environ, "JAX_NUM_CPU_DEVICES": str(num_devices), "JAX_PLATFORMS": "cpu"}
+    command = [sys.executable, "-m", "labelsep.main", "--config=breast", f"--workdir={workdir}", NO_REPORT, *arguments]
+    return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def test_help_lists_the_presets_and_their_fields(cli):
+    status, output, _ = cli("--help")
+    assert status == 0
+    assert re.findall(r"^  ([a-z]+) +Wei's", output, re.M) == ["breast", "german", "optical", "statlog", "theory"]
+    assert "--config.noise.rates=(0.2, 0.4, 0.6, 0.8)" in cli("optical", "--help")[1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("", "Name a preset"),
+        ("brest", "Did you mean 'breast'?"),
+        ("--config=missing.py", "no preset or config file 'missing.py'"),
+        ("breast:small", "cannot be used"),
+        ("breast --config.train.epoch=3", "Did you mean 'train.epochs'?"),
+        ("breast --config.noise=3", "no field 'noise'"),
+        ("breast --config.command=theory", "no field 'command'"),
+        ("breast --epochs=3", "Unknown command line flag"),
+        ("breast --config.train.epochs=many", "train.epochs"),
+        ("breast --config.train.epochs=0", "train.epochs has 0"),
+        ("breast --config.train.learning_rate=nan", "not a finite number"),
+        ("breast --config.num_seeds=0", "num_seeds has 0"),
+        ("breast --config.seed=-1", "seed has -1"),
+        ("breast --config.chunk_size=0", "chunk_size has 0"),
+        ("breast --config.losses=ce,pear", "Did you mean 'peer'?"),
+        ("breast --config.losses=()", "losses is empty"),
+        ("breast --config.treatments=mv", "Use majority, em, separate"),
+        ("breast --config.treatments=likelihood --config.losses=peer", "Nothing to train"),
+        ("breast --config.dataset=iris", "Use breast, german"),
+        ("breast --config.model.name=resnet", "Use linear, mlp"),
+        ("breast --config.noise.kind=pair", "Use symmetric, instance"),
+        ("breast --config.noise.rates=-0.1", "at least 0 and below 0.5"),
+        ("breast --config.noise.rates=20", "at least 0 and below 0.5"),
+        ("breast --config.noise.rates=0.2,0.5", "singular"),
+        ("optical --config.noise.rates=0.9", "singular"),
+        ("breast --config.noise.rates=low", "not a finite number"),
+        ("breast --config.noise.rates=0.2, 0.4", "without spaces"),
+        ("breast --config.noise.num_labels=3,0", "whole number from 1"),
+        ("breast --config.noise.num_labels=2.5", "whole number from 1"),
+        ("breast --config.noise.num_labels=2 --config.correction.transition=hoc", "three labels"),
+        ("breast --workdir=", "--workdir is empty"),
+        ("theory --config.noise.transition=((.6,.4),(.6,.4))", "singular"),
+        ("theory --config.noise.transition=((.3,.7),(.6,.4))", "more than 1"),
+        ("theory --config.noise.transition=((.8,.3),(.2,.7))", "transpose"),
+        ("theory --config.noise.transition=((.8,.2,0),(.3,.7,0))", "each of the 2 classes"),
+        ("theory --config.noise.transition=.8,.2", "square matrix"),
+        ("theory --config.noise.transition=((.8,.2),(.3,.7)) --config.num_classes=3", "has 2 rows"),
+        ("theory --config.prior=.5,.6", "must sum to 1"),
+        ("theory --config.delta=1", "between 0 and 1"),
+        ("theory --config.num_classes=100 --config.noise.num_labels=999", "at most 100"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_is_written(cli, tmp_path, arguments, message):
+    status, output, error = cli(*arguments.split())
+    assert (status, output) == (2, "")
+    assert message in error
+    assert len(error.splitlines()) <= (4 if arguments else 20)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("c = config.load('breast'); c.train.epoch = 3; return c", "epoch"),
+        ("return {'command': 'sweep', 'train': {'epoch': 3}}", "epoch"),
+        ("return {'command': 'sweep', 'train': 3}", "train"),
+        ("return {'command': 'sweep', 'losses': None}", "losses"),
+        ("return {'seed': 1}", "`command` must be one of"),
+        ("pass", "must define get_config()"),
+        ("return (", "never closed"),
+    ],
+)
+def test_a_bad_config_file_is_refused(cli, body, message):
+    Path("mine.py").write_text(f"from labelsep import config\ndef get_config():\n    {body}\n")
+    status, _, error = cli("mine.py")
+    assert status == 2
+    assert message in error
+
+
+def test_a_config_file_takes_an_argument(tmp_path):
+    (tmp_path / "mine.py").write_text("def get_config(n):\n    return {'command': 'sweep', 'num_seeds': int(n)}\n")
+    loaded = config.load(f"{tmp_path}/mine.py:3")
+    assert (loaded.num_seeds, loaded.model.hidden) == (3, 64)
+
+
+def test_lists_are_read_as_people_type_them(make_sweep):
+    grid = make_sweep(losses=("(CE, peer)", "ce"), noise__rates=(0.4, 0, 0.4), noise__num_labels=(5.0, 3))
+    assert (grid.losses, grid.noise.rates, grid.noise.num_labels) == (("ce", "peer"), (0, 0.4), (3, 5))
+
+
+def test_a_sweep_writes_its_results_and_a_later_one_replaces_them(cli, monkeypatch):
+    status, output, _ = cli("breast", *TINY)
+    assert status == 0
+    assert "32 models over 2 seeds" in output
+    first = contents("runs/breast")
+    results = pd.read_csv("runs/breast/results.csv")
+    columns = ["dataset", "noise", "epsilon", "K", "treatment", "loss", "seed", "accuracy", "best_accuracy"]
+    assert (list(results.columns[:9]), len(results)) == (columns, 32)
+    assert results["paper_accuracy"].between(0.85, 1).all()
+    assert len(pd.read_csv("runs/breast/tests.csv")) == 2 * 2 * 2  # Measures, rates and ranges of K.
+    record = json.loads(first["config.json"])
+    assert record["train"]["epochs"] == 5
+    assert {"num_devices", "versions"} <= set(record)
+    assert json.loads(first["summary.json"])["conclusion"] == output.splitlines()[:-1]
+    page = first["report.html"].decode()
+    assert page.count('src="data:image/png') == page.count("src=") == 4
+    assert "K&lt;15" in page
+
+    status, _, error = cli("theory", "--workdir=runs/breast")
+    assert (status, contents("runs/breast")) == (2, first)
+    assert "is from a run of breast" in error
+
+    write_bytes = Path.write_bytes
+
+    def fill_the_disk(path, content):
+        if "summary.json" in path.name:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return write_bytes(path, content)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "write_bytes", fill_the_disk)
+        status, _, error = cli("breast", *TINY, NO_REPORT, "--config.seed=7")
+    assert status == 1
+    assert "No space left" in error
+    assert all(Path("runs/breast", name).read_bytes() == content for name, content in first.items())
+
+    assert cli("breast", *TINY, NO_REPORT, "--config.seed=7")[::2] == (0, "Going on from 32 of 32 finished models.\n")
+    assert sorted(contents("runs/breast")) == ["config.json", "results.csv", "summary.json", "tests.csv"]
+    assert set(pd.read_csv("runs/breast/results.csv")["seed"]) == {7, 8}
+
+
+def test_a_workdir_that_is_not_ours_is_left_alone(cli):
+    Path("results.csv").write_text("mine")
+    for workdir, message in ((".", "not recorded as a result"), ("results.csv", "Cannot write to the folder")):
+        status, _, error = cli("breast", f"--workdir={workdir}")
+        assert status == 2
+        assert message in error
+    assert Path("results.csv").read_text() == "mine"
+    with filelock.FileLock("busy/.lock"):
+        assert "Another run is using busy" in cli("breast", "--workdir=busy")[2]
+
+
+def test_an_interrupted_sweep_refuses_changes_and_survives_a_damaged_chunk(cli, monkeypatch):
+    train, chunks = sweep._train, []
+
+    def interrupt_the_third(*arguments):
+        if len(chunks) == 2:
+            raise KeyboardInterrupt
+        chunks.append(train(*arguments))
+        return chunks[-1]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(sweep, "_train", interrupt_the_third)
+        assert cli("breast", *TINY, NO_REPORT, "--config.chunk_size=2")[0] == 130
+    assert not Path("runs/breast/results.csv").exists()
+    status, _, error = cli("breast", *TINY, "--config.model.hidden=8")
+    assert status == 2
+    assert "model.hidden was 64, and is now 8" in error
+    assert "start afresh" in error
+    next(Path("runs/breast/unfinished").iterdir()).write_text('{"rows": [')
+    assert cli("breast", *TINY, NO_REPORT)[::2] == (0, f"Going on from {len(chunks[0])} of 32 finished models.\n")
+    assert pd.read_csv("runs/breast/results.csv")["accuracy"].count() == 32
+
+
+def test_four_devices_and_a_killed_sweep_give_what_one_device_gives(tmp_path):
+    grid = ["--config.num_seeds=3", "--config.noise.rates=0.2,0.4", "--config.noise.num_labels=2,3,9"]
+    for process in [start(tmp_path / str(num_devices), num_devices, *grid) for num_devices in (1, 4)]:
+        assert process.communicate()[1] == ""
+    killed = start(tmp_path / "killed", 1, *grid)
+    while killed.poll() is None and not list(tmp_path.glob("killed/unfinished/chunk-*.json")):
+        time.sleep(0.01)
+    killed.kill()
+    killed.communicate()
+    assert killed.returncode == -signal.SIGKILL
+    assert "Going on from" in start(tmp_path / "killed", 3, *grid).communicate()[1]
+
+    assert [json.loads((tmp_path / name / "config.json").read_text())["num_devices"] for name in "14"] == [1, 4]
+    one, four, resumed = ((tmp_path / name / "results.csv").read_text() for name in ("1", "4", "killed"))
+    assert one == four == resumed
+    assert not (tmp_path / "killed/unfinished").exists()
+
+
+def test_diverged_cells_are_marked(cli):
+    status, output, _ = cli("breast", *TINY, NO_REPORT, "--config.train.learning_rate=1e30")
+    results = pd.read_csv("runs/breast/results.csv")
+    assert status == 0
+    assert "32 models diverged" in output
+    assert (results["status"] == "diverged").all()
+    assert results[["accuracy", "best_accuracy"]].isna().all(axis=None)
+
+
+def test_a_singular_matrix_marks_the_backward_cell_alone(cli, monkeypatch):
+    monkeypatch.setattr("labelsep.transition.measured", lambda _, targets: 0 * targets[:2] + 0.5)
+    _, output, error = cli("breast", *TINY[:1], *TINY[2:], NO_REPORT, "--config.noise.rates=0.49")
+    assert "magnifies the loss 50 times" in error
+    assert "8 models had a singular transition matrix" in output
+    statuses = pd.read_csv("runs/breast/results.csv").groupby("loss")["status"].agg(set)
+    assert statuses.to_dict() == {"backward": {"singular"}, "ce": {"ok"}}
+
+
+def test_theory_gives_verdicts_for_the_users_problem(cli):
+    fields = ["noise.transition=((.8,.2),(.3,.7))", "prior=.4,.6", "noise.num_labels=49", "vc_dimension=10"]
+    status, output, _ = cli("theory", *(f"--config.{field}" for field in fields))
+    assert status == 0
+    assert re.search(r"Theorem 3.6\) +separate\n", output)
+    results = pd.read_csv("runs/theory/results.csv").set_index(["rule", "loss"])
+    assert results.loc[("bias", "peer"), ["separate", "aggregate"]].tolist() == pytest.approx(
+        [6.399979502676058, 3.259774608350289], rel=1e-9
+    )
+    assert pd.read_csv("runs/theory/table2.csv")["as_printed"].tolist() == [49, 49, 25, 25]
+    assert Path("runs/theory/report.html").read_text().count('src="data:image/png') == 3
+
+
+def test_the_core_imports_lightly_and_leaves_jax_alone():
+    script = """
+import sys, jax
+before = dict(jax.config.values)
+import labelsep.losses
+assert not {"pandas", "matplotlib", "flax"} & set(sys.modules)
+for name in labelsep.__all__:
+    module = getattr(labelsep, name)
+    assert module is sys.modules[f"labelsep.{name}"] and all(hasattr(module, item) for item in module.__all__)
+assert before.items() <= jax.config.values.items()
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False).stderr == ""
