@@ -99,7 +99,7 @@ def load(name: str) -> ConfigDict:
             raise InputError(
                 "it must define get_config(), which returns a config such as labelsep.config.load('breast')"
             )
-        config = defaults(given.get("command"))
+        config = defaults(given.get("command", ""))
         _fill(config, given)
     except Exception as error:  # The file is the user's own code.
         raise InputError(f"The config {path} cannot be used: {str(error).strip()}") from error

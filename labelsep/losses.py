@@ -159,7 +159,7 @@ def sampled_peer(
     """
     chex.assert_rank(logits, 2)
     predicted, labelled = jax.random.randint(key, (2, len(logits)), 0, len(logits))
-    return cross_entropy(logits, targets) + weighted_cross_entropy(logits[predicted], -alpha * targets[labelled], floor)
+    return cross_entropy(logits, targets) + weighted_cross_entropy(logits[predicted], -targets[labelled] * alpha, floor)
 
 
 @jax.jit
@@ -214,7 +214,7 @@ def alpha_schedule(
         Alpha, in the shape of `progress`.
     """
     elapsed = jnp.asarray(progress) - delay
-    return target * jnp.where(elapsed >= ramp, 1.0, jnp.maximum(elapsed, 0) / jnp.maximum(ramp, 1e-12))
+    return jnp.where(elapsed >= ramp, 1.0, jnp.maximum(elapsed, 0) / jnp.maximum(ramp, 1e-12)) * target
 
 
 def _weighted_sum(weights: jax.Array, losses: jax.Array, axis: int = -1) -> jax.Array:

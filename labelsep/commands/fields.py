@@ -69,9 +69,10 @@ class Fields:
 
 def number(field: str, value: Any, wanted: str, valid: Callable[[float], bool]) -> float:
     """`value` as a float, if it is a finite number that is `valid`."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not -math.inf < value < math.inf:
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not is_number or not abs(value) < math.inf:
         raise InputError(f"{field} has {value!r}, which is not a finite number. It must be {wanted}.")
-    if not valid(value):  # type: ignore[arg-type]
+    if not valid(value):
         raise InputError(f"{field} has {value!r}, but it must be {wanted}.")
     return float(value)
 

@@ -3,6 +3,7 @@
 import io
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -33,13 +34,13 @@ def square_root_axis(panel: Axes, ks: list[int]) -> None:
 
 def legend(figure: Figure) -> None:
     """One legend above all panels, with each label once."""
-    entries = {}
+    entries: dict[str, Artist] = {}
     for panel in figure.axes:
         handles, labels = panel.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))
     if entries:
         columns = min(len(entries), int(figure.get_figwidth() / 1.8))
-        figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=columns, frameon=False)
+        figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns, frameon=False)
 
 
 def png(figure: Figure) -> bytes:

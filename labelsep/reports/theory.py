@@ -70,10 +70,15 @@ def _sections(results: TheoryResults, figures: dict[str, bytes]) -> list[Section
     return [
         Section(
             "Verdicts",
-            f"The treatment with the smaller bound wins. The bounds use δ = {problem.delta:g}, VC dimension "
+            f"Each rule picks the treatment with the smaller bound. The bounds use δ = {problem.delta:g}, VC dimension "
             f"{problem.vc_dimension:g}, a loss range of {problem.loss_range:g} and a Lipschitz constant of "
             f"{problem.lipschitz:g}. There is no verdict where the peer loss's theorem does not cover the matrix, or "
             "where both variance proxies are vacuous, at their cap of 0.25.",
+            tables=(("By noise rate and K", _overview(results.verdicts)),),
+        ),
+        Section(
+            "The bounds behind them",
+            "Each rule's value for separate labels and for their majority vote.",
             tables=tuple(
                 (_RULES[rule], _verdict_table(part))
                 for rule, part in results.verdicts.groupby(["rule", "loss"], sort=False)
@@ -81,8 +86,8 @@ def _sections(results: TheoryResults, figures: dict[str, bytes]) -> list[Section
         ),
         Section(
             "Noise after aggregation (the paper's Figure 1)",
-            "Ten classes and symmetric noise; EM runs on simulated labels for 50,000 items. When all annotators are "
-            "alike, the majority is already the best guess, so EM cannot do better, as the paper says it often does.",
+            "Ten classes and symmetric noise; EM runs on simulated labels for 50,000 items. The paper says that EM "
+            "often leaves less noise. With equal annotators and equal classes, though, the majority is the best guess.",
             figures["figure1.png"],
         ),
         Section(
@@ -104,6 +109,13 @@ def _sections(results: TheoryResults, figures: dict[str, bytes]) -> list[Section
             tables=(("Aggregate when", table2),),
         ),
     ]
+
+
+def _overview(verdicts: pd.DataFrame) -> pd.DataFrame:
+    names = (verdicts["rule"] + ", " + verdicts["loss"]).replace("target_variance, backward", "target variance")
+    cases = verdicts.assign(name=names, verdict=verdicts["verdict"].map(_VERDICTS), rate=verdicts["epsilon"].round(6))
+    table = cases.pivot_table("verdict", ["rate", "K"], "name", aggfunc="first", sort=False)
+    return table.reset_index().rename(columns={"rate": "noise rate"})
 
 
 def _verdict_table(verdicts: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """The theory's verdicts for the user's problem, and the numbers behind Wei's Figures 1-3 and Table 2."""
 
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -41,7 +42,7 @@ def crossovers() -> pd.DataFrame:
                 "dataset": row.dataset,
                 "epsilon": row.rho,
                 "N": row.N,
-                "delta": round(problem.delta, 2),
+                "delta": round(1 - row.one_minus_delta, 2),
                 "published": row.aggregation_if_K_greater_than,
                 "as_printed": int(jnp.max(ks, where=printed, initial=0)),
                 "corrected": int(jnp.max(ks, where=corrected, initial=0)),
@@ -50,7 +51,7 @@ def crossovers() -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _separates(matrix: jax.Array, prior: jax.Array, k: int, problem: theory.Problem) -> tuple[jax.Array, jax.Array]:
+def _separates(matrix: jax.Array, prior: jax.Array, k: Any, problem: theory.Problem) -> tuple[jax.Array, jax.Array]:
     case = (matrix, theory.majority_transition(matrix, k), prior, k, problem)
     corrected = theory.bias_verdict(*case, loss="ce").winner == theory.Winner.SEPARATE
     return theory.printed_separates(*case, loss="ce"), corrected

@@ -116,9 +116,9 @@ def bias_condition(
     if loss == "ce":
         return Condition(before - after, jnp.ones_like(s), s, jnp.sqrt(confidence / (2 * problem.num_items)))
     if loss == "backward":
-        g = 1 / (1 + 4 * problem.lipschitz / problem.loss_range * jnp.sqrt(capacity / confidence))
+        g = 1 / (1 + 4 * jnp.sqrt(capacity / confidence) * problem.lipschitz / problem.loss_range)
         return Condition(1 - after / before, jnp.ones_like(s), s, g)
-    g = (1 + 2 * problem.loss_range) / (8 * problem.lipschitz) * jnp.sqrt(jnp.log(4 / problem.delta) / capacity)
+    g = jnp.sqrt(jnp.log(4 / problem.delta) / capacity) * (1 + 2 * problem.loss_range) / (8 * problem.lipschitz)
     return Condition(1 - after / before, after / before, s, g)
 
 

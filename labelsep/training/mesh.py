@@ -69,4 +69,4 @@ class ChunkedMap:
         padded = [*cells, *[cells[-1]] * (self.size - len(cells))]
         chunk = jax.device_put(jax.tree.map(lambda *leaves: np.stack(leaves), *padded), self._sharding)
         leaves, structure = jax.tree.flatten(jax.device_get(self._compiled.result()(chunk, shared)))
-        return [structure.unflatten(leaf[index] for leaf in leaves) for index in range(len(cells))]
+        return [jax.tree.unflatten(structure, [leaf[index] for leaf in leaves]) for index in range(len(cells))]
