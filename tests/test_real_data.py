@@ -50,7 +50,9 @@ def test_optical_at_low_noise_is_accurate(run, real_data):
 def test_statlog_runs_where_its_matrix_is_nearly_singular(run, real_data, kind):
     real_data("statlog")
     results = run("statlog", "noise.rates=0.8", "losses=backward,forward", "num_seeds=1", f"noise.kind={kind}")
-    assert (results["status"] == "ok").all()
+    failed = results.query("status != 'ok'")  # EM may never output some class, and its matrix is then singular.
+    assert set(failed[["treatment", "loss", "status"]].itertuples(index=False)) <= {("em", "backward", "singular")}
+    assert results.query("treatment == 'separate' and K == 49")["best_accuracy"].min() > 0.5
     assert results["amplification"].max() > 20
 
 

@@ -1,0 +1,72 @@
+"""The docs' code runs, and what they name exists."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import labelsep
+from labelsep import commands, config
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(path, language):
+    return re.findall(rf"```{language}\n(.*?)```", path.read_text(encoding="utf-8"), re.S)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_snippets_run_and_links_resolve(page):
+    for code in blocks(page, "python"):
+        namespace = {}
+        exec(code, namespace)
+        namespace.get("get_config", lambda: None)()
+    text = page.read_text(encoding="utf-8")
+    assert [link for link in re.findall(r"\]\(([^)#]+)", text) if not (page.parent / link).exists()] == []
+
+
+def test_the_errata_name_real_tests():
+    named = set(re.findall(r"`(test_\w+)`", (ROOT / "docs/errata.md").read_text(encoding="utf-8")))
+    defined = {name for path in ROOT.glob("tests/*.py") for name in re.findall(r"def (test_\w+)", path.read_text())}
+    assert named
+    assert named <= defined
+
+
+def test_every_field_and_public_name_is_documented():
+    fields = {field for command in ("sweep", "theory") for field in commands.flatten(config.defaults(command))}
+    names = {name for module in labelsep.__all__ for name in getattr(labelsep, module).__all__}
+    for page, expected in (("configuration.md", fields - {"command"}), ("library.md", names)):
+        assert expected <= set(re.findall(r"`([\w.]+)[`(]", (ROOT / "docs" / page).read_text(encoding="utf-8")))
+
+
+def test_the_launcher_prints_its_commands():
+    launcher = ["env", "DRY_RUN=1", "PYTHON=py", ROOT / "launch/uci.sh", "--config.seed=3"]
+    lines = subprocess.run(launcher, capture_output=True, text=True, check=True).stdout.splitlines()
+    assert len(lines) == 4
+    assert lines[-1] == "py -m labelsep.main --config=optical --workdir=runs/optical --config.seed=3"
+
+
+@pytest.mark.slow
+def test_the_readme_shows_what_the_demo_prints(cli):
+    (shown,), (_, printed, _) = blocks(ROOT / "README.md", "text"), cli("breast")
+    # Another processor rounds differently, which can move a close contest. The table is stable.
+    assert shown.splitlines()[:3] == printed.splitlines()[:3]
+    assert len(shown.splitlines()) == len(printed.splitlines())
+    ours, theirs = ([float(x) for line in text.splitlines()[3:7] for x in line.split()] for text in (printed, shown))
+    assert ours == pytest.approx(theirs, abs=0.5)
+
+
+@pytest.mark.slow
+def test_the_wheel_runs_outside_the_checkout(tmp_path):
+    install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", f"--target={tmp_path}", ROOT]
+    subprocess.run(install, check=True)
+    script = f"""
+import labelsep.main
+assert labelsep.main.__file__.startswith({str(tmp_path)!r})
+raise SystemExit(labelsep.main.main(["breast", "--config.train.epochs=1", "--config.num_seeds=1"]))
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert "Beside the paper" in (tmp_path / "runs/breast/report.html").read_text(encoding="utf-8")
