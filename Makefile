@@ -7,7 +7,7 @@ demo: .venv/has-dev
 	$(BIN)/python -m labelsep.main --config=breast
 
 test: .venv/has-dev
-	$(BIN)/python -m pytest -m "not slow"
+	$(BIN)/python -m pytest -m "not slow" --numprocesses=2 --dist=loadfile
 
 test-slow: .venv/has-dev .venv/has-oracles
 	$(BIN)/python -m pytest -m slow

@@ -102,7 +102,8 @@ def load(name: str) -> ConfigDict:
         config = defaults(given.get("command", ""))
         _fill(config, given)
     except Exception as error:  # The file is the user's own code.
-        raise InputError(f"The config {path} cannot be used: {str(error).strip()}") from error
+        hint = '\nA field with several values takes a tuple, such as ("ce",) or tuple(array).' * ("tuple" in str(error))
+        raise InputError(f"The config {path} cannot be used: {str(error).strip()}{hint}") from error
     return config
 
 

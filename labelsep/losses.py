@@ -2,7 +2,8 @@
 
 Each takes logits and target distributions and returns one value per item. An aggregated label is a one-hot target,
 and separate labels are their vote shares, which is the same as averaging the loss over them. So every loss serves
-both. Leading axes are batch axes. "Wei" is Wei et al. (2022), *To Aggregate or Not?*
+both. An unlabelled item's row of zeros has no loss. Leading axes are batch axes, and results are at least float32.
+"Wei" is Wei et al. (2022), *To Aggregate or Not?*
 """
 
 from functools import partial
@@ -11,6 +12,8 @@ import chex
 import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
+
+from labelsep._arrays import floats
 
 __all__ = [
     "alpha_schedule",
@@ -32,11 +35,12 @@ def cross_entropy(logits: jax.Array, targets: jax.Array) -> jax.Array:
 
     Args:
         logits: `[..., C]` class scores.
-        targets: `[..., C]` labels, one-hot or vote shares. A row of zeros has no loss.
+        targets: `[..., C]` labels, one-hot or vote shares.
 
     Returns:
         `[...]` losses.
     """
+    logits, targets = floats(logits, targets)
     chex.assert_equal_shape([logits, targets])
     return _weighted_sum(targets, -jax.nn.log_softmax(logits))
 
@@ -59,6 +63,7 @@ def weighted_cross_entropy(
     Returns:
         `[...]` losses, which may be negative.
     """
+    logits, weights = floats(logits, weights)
     chex.assert_equal_shape([logits, weights])
     log_probs = jax.nn.log_softmax(logits, axis)
     guarded = (weights < 0) & (jnp.asarray(floor) > 0)
@@ -78,6 +83,7 @@ def backward_weights(targets: jax.Array, transition: jax.Array) -> jax.Array:
     Returns:
         `[..., C]` weights, some of them negative.
     """
+    targets, transition = floats(targets, transition)
     num_classes = targets.shape[-1]
     chex.assert_shape(transition, (num_classes, num_classes))
     return jnp.linalg.solve(transition.T, targets.reshape(-1, num_classes).T).T.reshape(targets.shape)
@@ -115,6 +121,7 @@ def forward(logits: jax.Array, targets: jax.Array, transition: jax.Array) -> jax
     Returns:
         `[...]` losses.
     """
+    logits, targets, transition = floats(logits, targets, transition)
     chex.assert_equal_shape([logits, targets])
     chex.assert_shape(transition, (logits.shape[-1], logits.shape[-1]))
     noisy = jnp.matmul(jax.nn.softmax(logits), transition, precision="highest")
@@ -130,15 +137,17 @@ def peer(
     Args:
         logits: `[..., C]` class scores.
         targets: `[..., C]` noisy labels, one-hot or vote shares.
-        marginal: `[C]` mean of the targets over the whole training set.
+        marginal: `[C]` mean of the targets over all labelled training items.
         alpha: Weight of the subtracted term. The theory has 1; training is steadier with `alpha_schedule`.
         floor: See `weighted_cross_entropy`.
 
     Returns:
         `[...]` losses, which may be negative.
     """
-    chex.assert_shape(marginal, (logits.shape[-1],))
-    return weighted_cross_entropy(logits, targets - alpha * marginal, floor)
+    targets, marginal = floats(targets, marginal)
+    chex.assert_shape(marginal, (targets.shape[-1],))
+    labelled = targets.any(axis=-1, keepdims=True)
+    return weighted_cross_entropy(logits, jnp.where(labelled, targets - alpha * marginal, 0), floor)
 
 
 @jax.jit
@@ -150,13 +159,14 @@ def sampled_peer(
     Args:
         key: Draws both peers from the batch, independently and with replacement.
         logits: `[N, C]` class scores.
-        targets: `[N, C]` noisy labels, one-hot or vote shares.
+        targets: `[N, C]` noisy labels, one-hot or vote shares. Every item needs a label.
         alpha: Weight of the subtracted term.
         floor: Added to the probabilities in the subtracted term.
 
     Returns:
         `[N]` losses. Without the floor, their mean estimates the mean of `peer`.
     """
+    logits, targets = floats(logits, targets)
     chex.assert_rank(logits, 2)
     predicted, labelled = jax.random.randint(key, (2, len(logits)), 0, len(logits))
     return cross_entropy(logits, targets) + weighted_cross_entropy(logits[predicted], -targets[labelled] * alpha, floor)
@@ -176,6 +186,7 @@ def likelihood(logits: jax.Array, label_log_likelihood: jax.Array) -> jax.Array:
     Returns:
         `[...]` losses.
     """
+    logits, label_log_likelihood = floats(logits, label_log_likelihood)
     chex.assert_equal_shape([logits, label_log_likelihood])
     return -jax.nn.logsumexp(jax.nn.log_softmax(logits) + label_log_likelihood, axis=-1)
 

@@ -47,7 +47,7 @@ def main(arguments: list[str]) -> int:
         print(f"labelsep: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
-        print("\nlabelsep: Interrupted. The same command goes on from the last finished chunk.", file=sys.stderr)
+        print("\nlabelsep: Interrupted. Earlier results are intact, and a sweep resumes if run again.", file=sys.stderr)
         return 130
     return 0
 

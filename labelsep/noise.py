@@ -11,6 +11,8 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
+from labelsep._arrays import floats
+
 __all__ = ["corrupt", "corrupt_by_instance", "instance_probabilities", "instance_rates", "per_class", "symmetric"]
 
 
@@ -48,6 +50,7 @@ def corrupt(key: jax.Array, labels: jax.Array, transition: jax.Array, num_labels
     Returns:
         `[N, K]` simulated labels.
     """
+    labels, (transition,) = jnp.asarray(labels), floats(transition)
     chex.assert_rank([labels, transition], [1, {2, 3}])
     num_classes = transition.shape[-1]
     chex.assert_shape(transition, (..., num_classes, num_classes))
@@ -81,6 +84,7 @@ def instance_probabilities(features: jax.Array, labels: jax.Array, weights: jax.
     Returns:
         `[N, C]` probabilities.
     """
+    labels, (features, weights, rates) = jnp.asarray(labels), floats(features, weights, rates)
     features = features.reshape(len(features), -1)
     num_classes = len(weights)
     chex.assert_shape(weights, (num_classes, features.shape[1], num_classes))
@@ -98,6 +102,7 @@ def corrupt_by_instance(
     """Simulates annotators whose mistakes depend on the features (Wei, Appendix D.2).
 
     The paper says that annotators differ, but not how. Here each has their own item rates and their own weights.
+    With two classes a mistake has one place to go, so the features have no effect.
 
     Args:
         key: Source of the noise.
@@ -110,6 +115,7 @@ def corrupt_by_instance(
     Returns:
         `[N, K]` simulated labels.
     """
+    features, labels = jnp.asarray(features), jnp.asarray(labels)
 
     def annotate(k: jax.Array) -> jax.Array:
         rate_key, weight_key, label_key = jax.random.split(jax.random.fold_in(key, k), 3)

@@ -22,6 +22,7 @@ class SweepResults:
             `runner_up`; and whether that lead is `clear`.
         duels: Likewise `separate` against `rival`, the better of `majority` and `em`: its `margin`, and `clear`.
         paper: Per treatment and loss, and last for `all`, over the paper's cells: `num_cells`, `ours` and `paper`.
+        unstable: The finished `cells` whose backward loss was magnified more than `settings.SAFE_AMPLIFICATION` times.
         tests: The t-tests of the paper's Table 5: `tests.csv`.
     """
 
@@ -32,6 +33,7 @@ class SweepResults:
     winners: pd.DataFrame
     duels: pd.DataFrame
     paper: pd.DataFrame
+    unstable: pd.DataFrame
     tests: pd.DataFrame
 
 

@@ -99,6 +99,11 @@ class Sweep:
             if loss == "ce" or treatment not in MODELS_THE_NOISE
         ]
 
+    @property
+    def corrected(self) -> list[str]:
+        """The treatments that are trained with a transition matrix."""
+        return sorted({treatment for treatment, loss in self.methods if loss in NEEDS_TRANSITION})
+
 
 @dataclasses.dataclass(frozen=True)
 class Theory:

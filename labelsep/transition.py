@@ -14,6 +14,7 @@ import optax
 from jax.typing import ArrayLike
 
 from labelsep import aggregation
+from labelsep._arrays import floats
 
 __all__ = [
     "Consensus",
@@ -36,12 +37,13 @@ _einsum = partial(jnp.einsum, precision="highest")  # Accelerators otherwise kee
 @jax.jit
 def noisy_marginal(prior: jax.Array, transition: jax.Array) -> jax.Array:
     """The `[C]` frequencies of noisy labels, `prior @ transition`. Wei's Section 2.1 has the transpose."""
-    return _einsum("i,ij->j", prior, transition)
+    return _einsum("i,ij->j", *floats(prior, transition))
 
 
 @jax.jit
 def clean_prior(marginal: jax.Array, transition: jax.Array) -> jax.Array:
     """The `[C]` class frequencies that give these frequencies of noisy labels."""
+    marginal, transition = floats(marginal, transition)
     return jnp.linalg.solve(transition.T, marginal)
 
 
@@ -52,6 +54,7 @@ def amplification(transition: jax.Array) -> jax.Array:
     It is 1 without noise, and infinite for a matrix that is singular to working precision. Above about 20, prefer
     the forward loss, or `shrink` the matrix.
     """
+    (transition,) = floats(transition)
     chex.assert_shape(transition, (len(transition), len(transition)))
     norm = jnp.abs(jnp.linalg.inv(transition)).sum(axis=1).max()
     return jnp.where(norm < 0.1 / jnp.finfo(norm.dtype).eps, norm, jnp.inf)
@@ -60,7 +63,7 @@ def amplification(transition: jax.Array) -> jax.Array:
 @jax.jit
 def shrink(transition: jax.Array, amount: ArrayLike) -> jax.Array:
     """`(1 - amount) * transition + amount * I`: safer to invert, at the cost of correcting less."""
-    return (1 - amount) * transition + amount * jnp.eye(len(transition))
+    return (1 - amount) * jnp.asarray(transition) + amount * jnp.eye(len(transition))
 
 
 @jax.jit
@@ -74,6 +77,7 @@ def measured(labels: jax.Array, targets: jax.Array) -> jax.Array:
     Returns:
         `[C, C]`. A class without items gets the identity's row.
     """
+    labels, (targets,) = jnp.asarray(labels), floats(targets)
     chex.assert_rank([labels, targets], [{1, 2}, 2])
     num_classes = targets.shape[1]
     truth = jax.nn.one_hot(labels, num_classes) if labels.ndim == 1 else labels
@@ -149,6 +153,7 @@ def consensus(votes: jax.Array, num_classes: int) -> Consensus:
 @jax.jit
 def expected_consensus(transition: jax.Array, prior: jax.Array) -> Consensus:
     """The frequencies that `consensus` tends to under this noise."""
+    transition, prior = floats(transition, prior)
     return Consensus(
         first=noisy_marginal(prior, transition),
         second=_einsum("i,ia,ib->ab", prior, transition, transition),

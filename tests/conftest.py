@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from labelsep.commands.sweep import read_settings
 from labelsep.data import uci
 
 jax.config.update("jax_num_cpu_devices", 2)
+gc.set_threshold(200_000)  # As in `main.run`.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Test processes share a GPU.
 
 
 @pytest.fixture(autouse=True)

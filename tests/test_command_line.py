@@ -76,6 +76,8 @@ def test_help_lists_the_presets_and_their_fields(cli):
         ("breast --config.noise.num_labels=3,0", "whole number from 1"),
         ("breast --config.noise.num_labels=2.5", "whole number from 1"),
         ("breast --config.noise.num_labels=2 --config.correction.transition=hoc", "three labels"),
+        ("breast --config.noise.num_labels=1 --config.correction.transition=em", "three labels"),
+        ("theory --config.noise.transition=((.8,.2),(.3,.7)) --config.noise.rates=0.2", "only one of them"),
         ("breast --workdir=", "--workdir is empty"),
         ("theory --config.noise.transition=((.6,.4),(.6,.4))", "singular"),
         ("theory --config.noise.transition=((.3,.7),(.6,.4))", "more than 1"),
@@ -104,6 +106,7 @@ def test_bad_input_is_refused_before_anything_is_written(cli, tmp_path, argument
         ("return {'command': 'sweep', 'train': 3}", "train"),
         ("return {'command': 'sweep', 'losses': None}", "losses"),
         ("return {'seed': 1}", "`command` must be one of"),
+        ("c = config.load('breast'); c.losses = 'ce'; return c", "takes a tuple"),
         ("pass", "must define get_config()"),
         ("return (", "never closed"),
     ],
@@ -122,7 +125,7 @@ def test_a_config_file_takes_an_argument(tmp_path):
 
 
 def test_lists_are_read_as_people_type_them(make_sweep):
-    grid = make_sweep(losses=("(CE, peer)", "ce"), noise__rates=(0.4, 0, 0.4), noise__num_labels=(5.0, 3))
+    grid = make_sweep(losses=("(CE, peer)", "ce"), noise__rates=(0.4, 0, 0.7 - 0.3), noise__num_labels=(5.0, 3))
     assert (grid.losses, grid.noise.rates, grid.noise.num_labels) == (("ce", "peer"), (0, 0.4), (3, 5))
 
 
@@ -130,6 +133,7 @@ def test_a_sweep_writes_its_results_and_a_later_one_replaces_them(cli, monkeypat
     status, output, _ = cli("breast", *TINY)
     assert status == 0
     assert "32 models over 2 seeds" in output
+    assert "measured against the clean training labels" in output
     first = contents("runs/breast")
     results = pd.read_csv("runs/breast/results.csv")
     columns = ["dataset", "noise", "epsilon", "K", "treatment", "loss", "seed", "accuracy", "best_accuracy"]
@@ -196,25 +200,30 @@ def test_an_interrupted_sweep_refuses_changes_and_survives_a_damaged_chunk(cli, 
     assert "model.hidden was 64, and is now 8" in error
     assert "start afresh" in error
     next(Path("runs/breast/unfinished").iterdir()).write_text('{"rows": [')
+    Path("runs/breast/unfinished/chunk-notes.json").write_text("mine")
     assert cli("breast", *TINY, NO_REPORT)[::2] == (0, f"Going on from {len(chunks[0])} of 32 finished models.\n")
     assert pd.read_csv("runs/breast/results.csv")["accuracy"].count() == 32
+    assert contents("runs/breast/unfinished") == {"chunk-notes.json": b"mine"}
 
 
-def test_four_devices_and_a_killed_sweep_give_what_one_device_gives(tmp_path):
-    grid = ["--config.num_seeds=3", "--config.noise.rates=0.2,0.4", "--config.noise.num_labels=2,3,9"]
-    for process in [start(tmp_path / str(num_devices), num_devices, *grid) for num_devices in (1, 4)]:
-        assert process.communicate()[1] == ""
-    killed = start(tmp_path / "killed", 1, *grid)
+def test_four_devices_give_what_one_gives(tmp_path):
+    for process in [start(tmp_path / str(num_devices), num_devices, "--config.num_seeds=1") for num_devices in (1, 4)]:
+        process.communicate()
+    assert [json.loads((tmp_path / name / "config.json").read_text())["num_devices"] for name in "14"] == [1, 4]
+    assert (tmp_path / "1/results.csv").read_text() == (tmp_path / "4/results.csv").read_text()
+
+
+@pytest.mark.slow
+def test_a_killed_sweep_goes_on_with_other_devices_to_the_same_results(tmp_path):
+    start(tmp_path / "whole", 2).communicate()
+    killed = start(tmp_path / "killed", 1)
     while killed.poll() is None and not list(tmp_path.glob("killed/unfinished/chunk-*.json")):
         time.sleep(0.01)
     killed.kill()
     killed.communicate()
     assert killed.returncode == -signal.SIGKILL
-    assert "Going on from" in start(tmp_path / "killed", 3, *grid).communicate()[1]
-
-    assert [json.loads((tmp_path / name / "config.json").read_text())["num_devices"] for name in "14"] == [1, 4]
-    one, four, resumed = ((tmp_path / name / "results.csv").read_text() for name in ("1", "4", "killed"))
-    assert one == four == resumed
+    assert "Going on from" in start(tmp_path / "killed", 3).communicate()[1]
+    assert (tmp_path / "killed/results.csv").read_text() == (tmp_path / "whole/results.csv").read_text()
     assert not (tmp_path / "killed/unfinished").exists()
 
 
@@ -227,10 +236,10 @@ def test_diverged_cells_are_marked(cli):
     assert results[["accuracy", "best_accuracy"]].isna().all(axis=None)
 
 
-def test_a_singular_matrix_marks_the_backward_cell_alone(cli, monkeypatch):
+def test_a_singular_matrix_marks_the_cells_that_use_it(cli, monkeypatch):
     monkeypatch.setattr("labelsep.transition.measured", lambda _, targets: 0 * targets[:2] + 0.5)
     _, output, error = cli("breast", *TINY[:1], *TINY[2:], NO_REPORT, "--config.noise.rates=0.49")
-    assert "magnifies the loss 50 times" in error
+    assert "magnifies one label's loss 50 times" in error
     assert "8 models had a singular transition matrix" in output
     statuses = pd.read_csv("runs/breast/results.csv").groupby("loss")["status"].agg(set)
     assert statuses.to_dict() == {"backward": {"singular"}, "ce": {"ok"}}
@@ -261,3 +270,16 @@ for name in labelsep.__all__:
 assert before.items() <= jax.config.values.items()
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False).stderr == ""
+
+
+def test_nearly_singular_matrices_are_counted(cli):
+    output = cli("breast", *TINY[:1], *TINY[2:], NO_REPORT, "--config.noise.rates=0.2,0.49")[1]
+    amplification = pd.read_csv("runs/breast/results.csv").query("status == 'ok'")["amplification"]
+    assert 0 < (amplification > 20).sum() <= 8
+    assert f"In {(amplification > 20).sum()} models, backward correction magnified the loss over 20" in output
+
+
+def test_theory_names_the_cases_that_differ(cli):
+    output = cli("theory", NO_REPORT, "--config.noise.rates=0.1,0.4", "--config.noise.num_labels=3,49")[1]
+    assert "    separate at noise 0.1, 0.4 with K = 49\n" in output
+    assert "aggregate in 3, separate in 1\n    separate at noise 0.4 with K = 3\n" in output

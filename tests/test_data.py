@@ -42,10 +42,11 @@ def archive(tmp_path, monkeypatch):
     [
         TEXT,
         TEXT.replace("\n", "\r\n"),
+        TEXT.replace("20", "2.000e+01").replace("7", "7.0"),
         "\ufeff" + TEXT + "\n\n",
         "German credit\na;b;c;class\n" + TEXT.replace(" ", ";") + ";;;\n",
     ],
-    ids=["plain", "crlf", "bom and blank rows", "title, header and semicolons"],
+    ids=["plain", "crlf", "floats", "bom and blank rows", "title, header and semicolons"],
 )
 def test_a_resaved_file_reads_the_same(local, text):
     local.write_bytes(text.encode())

@@ -39,6 +39,8 @@ def test_more_labels_do_not_remove_the_sampling_error_of_items(k, deviation):
     wrong = rng.binomial(1000, 0.3, 20_000)
     risk = (rng.binomial(wrong * k, 0.8) + rng.binomial((1000 - wrong) * k, 0.2)) / (1000 * k)
     assert risk.std() == pytest.approx(deviation, rel=0.04)
+    promised = 0.0159 / theory.richness(k) ** 0.5  # If an item's labels were worth eta independent items.
+    assert (promised < risk.std() / 2) == (k == 1000)
 
 
 @pytest.mark.parametrize("loss", ["ce", "backward"])

@@ -141,3 +141,19 @@ def test_batch_mean_masks_and_climbs_back():
 def test_alpha_schedule():
     assert_allclose(losses.alpha_schedule(np.array([0, 0.1, 0.25, 0.4, 1]), 2.0), [0, 0, 1, 2, 2], atol=1e-12)
     assert_allclose(losses.alpha_schedule(np.array([0, 0.5]), delay=0.0, ramp=0.0), [1, 1])
+
+
+@pytest.mark.parametrize("name", ["ce", "backward", "forward", "peer", "sampled"])
+def test_lists_and_narrow_types_give_the_same_values(name):
+    loss = LOSSES.get(name, lambda logits, targets: losses.sampled_peer(jax.random.key(0), logits, targets))
+    logits, targets = np.array([[1.0, -2.0, 0.5], [0.0, 3.0, 1.0]]), np.eye(3)[[0, 2]]
+    expected = loss(logits, targets)
+    assert_allclose(loss(logits.tolist(), targets.tolist()), expected, atol=1e-6)
+    for dtype in (bool, np.uint8, jnp.bfloat16):
+        assert_allclose(loss(jnp.bfloat16(logits), targets.astype(dtype)), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["ce", "backward", "forward", "peer"])
+def test_an_unlabelled_item_has_no_loss(name):
+    value, gradient = jax.value_and_grad(LOSSES[name])(np.array([1.0, -2.0, 0.5]), np.zeros(3))
+    assert_allclose([value, *gradient], 0)

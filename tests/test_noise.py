@@ -86,3 +86,9 @@ def test_instance_mistakes_follow_the_features_and_differ_by_annotator():
     votes = np.asarray(noise.corrupt_by_instance(KEY, features, np.zeros(400, int), 0.5, num_classes=3, num_labels=12))
     favourites = [tuple(frozenset(half[half > 0].tolist()) for half in np.split(column, 2)) for column in votes.T]
     assert set(favourites) == {(frozenset({1}), frozenset({2})), (frozenset({2}), frozenset({1}))}
+
+
+def test_lists_and_half_precision_will_do():
+    assert_array_equal(noise.corrupt(KEY, [0, 1], [[0, 1], [1, 0]], num_labels=1), [[1], [0]])
+    votes = noise.corrupt(KEY, np.zeros(20_000, int), noise.symmetric(0.2, 100).astype("bfloat16"), num_labels=1)
+    assert len(np.unique(votes)) == 100

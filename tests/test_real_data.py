@@ -37,7 +37,9 @@ def test_optical_at_high_noise_favours_separate_and_then_likelihood(run, real_da
     results = run("optical", "noise.rates=0.7,0.8", "noise.num_labels=3,5,9", "losses=ce")
     means = results.pivot_table("accuracy", ["epsilon", "K"], "treatment")
     assert (means["separate"] > means[["majority", "em"]].max(axis=1)).tolist() == [True] * 6
-    assert (means["likelihood"] - means[["majority", "em", "separate"]].max(axis=1)).mean() > 0.02
+    lead = means["likelihood"] - means[["majority", "em", "separate"]].max(axis=1)
+    assert lead.min() > 0.01
+    assert lead.groupby("epsilon").mean().min() > 0.02
 
 
 def test_optical_at_low_noise_is_accurate(run, real_data):
@@ -51,7 +53,7 @@ def test_statlog_runs_where_its_matrix_is_nearly_singular(run, real_data, kind):
     real_data("statlog")
     results = run("statlog", "noise.rates=0.8", "losses=backward,forward", "num_seeds=1", f"noise.kind={kind}")
     failed = results.query("status != 'ok'")  # EM may never output some class, and its matrix is then singular.
-    assert set(failed[["treatment", "loss", "status"]].itertuples(index=False)) <= {("em", "backward", "singular")}
+    assert set(failed[["treatment", "status"]].itertuples(index=False)) <= {("em", "singular")}
     assert results.query("treatment == 'separate' and K == 49")["best_accuracy"].min() > 0.5
     assert results["amplification"].max() > 20
 

@@ -138,6 +138,15 @@ def test_one_label_is_a_tie(loss):
     assert theory.bias_verdict(*case(noise.symmetric(0.3, 3), 1, P3), Problem(1000), loss=loss).winner == Winner.TIE
 
 
+@pytest.mark.parametrize("prior", [P2, P3], ids=["2 classes", "3 classes"])
+def test_one_label_is_a_tie_in_float32(prior):
+    with jax.enable_x64(False):
+        for rate in (0.1, 0.35, 0.45):
+            one = case(noise.symmetric(rate, len(prior)), 1, prior)
+            assert theory.bias_verdict(*one, Problem(1000), loss="backward").winner == Winner.TIE
+            assert theory.target_variance_verdict(*one).winner == Winner.TIE
+
+
 def test_target_variance_reference_values():
     verdict = theory.target_variance_verdict(*case(noise.symmetric(0.4, 2), 3))
     assert_allclose(verdict[:2], [4.0, 5.2067202337472605], rtol=1e-9)

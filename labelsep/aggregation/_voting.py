@@ -34,6 +34,7 @@ def fair_argmax(key: jax.Array, probabilities: jax.Array) -> jax.Array:
     Returns:
         `[...]` classes; -1 for a row of zeros.
     """
+    probabilities = jnp.asarray(probabilities)
     top = probabilities.max(axis=-1, keepdims=True)
     lots = jnp.where(probabilities >= top * (1 - _TIE), jax.random.uniform(key, probabilities.shape), -1)
     return jnp.where(top[..., 0] > 0, lots.argmax(axis=-1), -1)

@@ -62,7 +62,8 @@ class Fields:
         )
 
         def rate(value: Any) -> float:
-            return number(field, value, wanted, lambda rate: 0 <= rate < chance - 1e-4)
+            # Rounded, so that a computed 0.30000000000000004 names the same cell as the paper's 0.3.
+            return round(number(field, value, wanted, lambda rate: 0 <= rate < chance - 1e-4), 6)
 
         return tuple(sorted(_distinct(field, self._values[field], rate)))
 

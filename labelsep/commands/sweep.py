@@ -90,10 +90,9 @@ def read_settings(config: ConfigDict) -> settings.Sweep:
             f"Nothing to train: {' and '.join(sweep.treatments)} already model the noise, and go with the ce loss "
             "only.\nAdd ce to losses, or another name to treatments."
         )
-    corrected = any(loss in settings.NEEDS_TRANSITION for _, loss in sweep.methods)
-    if corrected and sweep.correction.transition == "hoc" and min(sweep.noise.num_labels) < 3:
+    if sweep.corrected and sweep.correction.transition != "measured" and min(sweep.noise.num_labels) < 3:
         raise InputError(
-            "correction.transition=hoc needs three labels per item.\n"
+            f"correction.transition={sweep.correction.transition} needs three labels per item to identify the noise.\n"
             "Raise noise.num_labels to 3 or more, or set correction.transition to measured."
         )
     return sweep
@@ -104,14 +103,16 @@ def _notices(sweep: settings.Sweep, num_classes: int, num_done: int, num_cells: 
     notices = [f"Going on from {num_done:,} of {num_cells:,} finished models."] if num_done else []
     if left_out := [name for name in sweep.treatments if name not in dict(sweep.methods)]:
         notices.append(f"Leaving out {' and '.join(left_out)}: only the ce loss goes with that.")
-    if any(loss == "backward" for _, loss in sweep.methods):
+    if sweep.noise.kind == "instance" and num_classes == 2:
+        notices.append("With two classes, instance noise does not depend on the features: it is symmetric in effect.")
+    if sweep.corrected and "backward" in sweep.losses:
         rate = max(sweep.noise.rates)
         shrunk = rate * (1 - sweep.correction.shrinkage)
         # `transition.amplification` of a symmetric matrix, in closed form: a warning is not worth a compilation.
         amplification = 1 + 2 * shrunk / (1 - shrunk * num_classes / (num_classes - 1))
         if amplification > settings.SAFE_AMPLIFICATION:
             notices.append(
-                f"Warning: at noise rate {rate:g}, backward correction magnifies the loss {amplification:.0f} times, "
-                "and will be unstable. The forward loss or correction.shrinkage avoids that."
+                f"Warning: at noise rate {rate:g}, backward correction magnifies one label's loss {amplification:.0f} "
+                "times, and will be unstable. The forward loss or correction.shrinkage avoids that."
             )
     return notices

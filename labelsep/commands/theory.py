@@ -9,6 +9,7 @@ from ml_collections import ConfigDict
 from labelsep import noise, settings, transition
 from labelsep.commands import workdir
 from labelsep.commands.fields import MAX_SEED, Fields, number
+from labelsep.config import defaults
 from labelsep.errors import InputError
 from labelsep.reports import theory as report
 from labelsep.tasks import theory as task
@@ -32,6 +33,8 @@ def _read_settings(config: ConfigDict) -> settings.Theory:
     fields = Fields(config)
     given = None if config.num_classes is None else fields.integer("num_classes", 2, _MAX_CLASSES)
     if config.noise.transition:
+        if config.noise.rates not in ((), defaults("theory").noise.rates):
+            raise InputError("noise.rates and noise.transition both describe the noise. Set only one of them.")
         matrices = [_matrix(config.noise.transition)]
         num_classes = len(matrices[0])
         if given not in (None, num_classes):

@@ -127,8 +127,9 @@ def _read(file: _File) -> np.ndarray:
     rows = []
     for number, line in enumerate(text.splitlines(), start=1):
         values = re.findall(r'[^\s,;|"]+', line)
-        if len(values) == num_columns and all(value.isdecimal() and len(value) < 10 for value in values):
-            rows.append(values)
+        numbers = _whole_numbers(values)
+        if len(numbers) == num_columns:
+            rows.append(numbers)
         elif values and rows:  # Lines above the first row are a title or a header.
             raise damaged(f"line {number} is not a row of {num_columns} whole numbers")
     if len(rows) != num_rows:
@@ -137,3 +138,12 @@ def _read(file: _File) -> np.ndarray:
     if hashlib.sha256(table.tobytes()).hexdigest() != file.values_sha256:
         raise damaged("its numbers, or their order, differ from the published file's")
     return table
+
+
+def _whole_numbers(values: list[str]) -> list[float]:
+    """The values, however they are spelt (`3`, `3.0`, `3e+00`), or nothing if any is not a whole number."""
+    try:
+        numbers = list(map(float, values))
+    except ValueError:
+        return []
+    return numbers if all(number.is_integer() and abs(number) < 2**53 for number in numbers) else []

@@ -5,11 +5,21 @@ import pandas as pd
 from labelsep.reports import formats
 from labelsep.reports.formats import Section, count, percent
 from labelsep.results import SweepResults
+from labelsep.settings import SAFE_AMPLIFICATION
 
 _FIGURES = ("separate_or_aggregate.png", "winners.png", "figure4.png", "last_epoch.png")
 OUTPUTS = ("results.csv", "tests.csv", "summary.json", "report.html", *_FIGURES)
 
 _MEASURE_NAMES = {"accuracy": "Last epoch", "best_accuracy": "Best epoch (the paper's measure)"}
+_SOURCES = {
+    "measured": "measured against the clean training labels",
+    "em": "estimated by EM",
+    "hoc": "estimated by HOC",
+}
+_FAILURES = {
+    "diverged": ("diverged", "a lower train.learning_rate"),
+    "singular": ("had a singular transition matrix", "correction.shrinkage"),
+}
 
 
 def conclusion(results: SweepResults) -> str:
@@ -22,16 +32,26 @@ def conclusion(results: SweepResults) -> str:
         *_duels(results),
         *_winners(results),
         *_paper(results),
+        *_caveats(results),
     ]
+    return "\n".join(lines)
+
+
+def _caveats(results: SweepResults) -> list[str]:
+    sweep, unstable, lines = results.settings, results.unstable, []
+    if sweep.corrected:
+        lines.append(f"The corrected losses use transition matrices {_SOURCES[sweep.correction.transition]}.")
     if sweep.aggregation.method == "majority":
         lines.append("EM gave all labels one pooled confusion matrix (aggregation.method is majority).")
-    failed = results.cells["status"].value_counts()
-    for status, phrase in (("diverged", "diverged"), ("singular", "had a singular transition matrix")):
-        if status in failed:
-            lines.append(
-                f"{count(failed[status], 'model')} {phrase}: marked in results.csv, and left out of all means."
-            )
-    return "\n".join(lines)
+    if len(unstable):
+        lines.append(
+            f"In {count(len(unstable), 'model')}, backward correction magnified the loss over {SAFE_AMPLIFICATION} "
+            f"times (at most {unstable['amplification'].max():,.0f}). They are unstable, but count in the means."
+        )
+    for status, number in results.cells["status"].value_counts().drop("ok", errors="ignore").items():
+        what, remedy = _FAILURES[status]
+        lines.append(f"{count(number, 'model')} {what}: marked in results.csv, and in no mean. Try {remedy}.")
+    return lines
 
 
 def _overview(results: SweepResults) -> list[str]:
@@ -64,7 +84,8 @@ def _duels(results: SweepResults) -> list[str]:
         lines.append(line)
     if tested:
         return [*lines, f"  within the noise between seeds in {len(duels) - len(decided)}"]
-    return [*lines, "  One seed cannot tell a lead from chance; raise num_seeds."]
+    num_tied = (duels["margin"] == 0).sum()
+    return [*lines, f"  tied in {num_tied}. One seed cannot tell a lead from chance; raise num_seeds."]
 
 
 def _winners(results: SweepResults) -> list[str]:
@@ -95,6 +116,7 @@ def files(results: SweepResults, *, page: bool) -> dict[str, bytes]:
         "dataset": sweep.dataset,
         "noise": sweep.noise.kind,
         "annotator_model": "pooled" if sweep.aggregation.method == "majority" else sweep.aggregation.method,
+        "transition": sweep.correction.transition if sweep.corrected else None,
         "num_cells": len(results.cells),
         "num_failed": int((results.cells["status"] != "ok").sum()),
         "conclusion": text.splitlines(),
@@ -182,8 +204,7 @@ def _sections(results: SweepResults, figures: dict[str, bytes]) -> list[Section]
         ),
         Section(
             "Failed models",
-            "These have no accuracy. Treatments are compared only on the seeds that all of them finished. A lower "
-            "train.learning_rate helps against divergence, and correction.shrinkage against a singular matrix.",
+            "These have no accuracy. Treatments are compared only on the seeds that all of them finished.",
             tables=((count(len(failed), "model"), failed),) if len(failed) else (),
         ),
     ]

@@ -46,7 +46,7 @@ def _draw_line(panel: Axes, line: pd.DataFrame, treatment: str) -> None:
         panel.fill_between(x, mean - error, mean + error, color=colour, alpha=0.15, linewidth=0)
     else:
         panel.vlines(x, mean - error, mean + error, color=colour, alpha=0.5)
-    panel.plot(x, 100 * line["paper"], "x", color=colour, markersize=5)
+    panel.plot(x, 100 * line["paper"].where(mean.notna()), "x", color=colour, markersize=5)
 
 
 def winners(results: SweepResults) -> bytes:

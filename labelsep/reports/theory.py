@@ -32,11 +32,21 @@ def conclusion(results: TheoryResults) -> str:
         tally = part["verdict"].value_counts()
         said = ", ".join(_VERDICTS[name] + f" in {number}" * (num_cases > 1) for name, number in tally.items())
         lines.append(f"  {_RULES[rule]:<36}{said}")
+        lines += [f"    {_VERDICTS[name]} at {_cases(part[part['verdict'] == name])}" for name in tally.index[1:]]
     lines.append("Table 2, the K past which Theorem 3.4 says aggregate (Breast 0.2, 0.4; German 0.2, 0.4):")
     for column, name in (("published", "published"), ("as_printed", "by the printed inequality"), ("corrected",) * 2):
         lines.append(f"  {name:<36}{', '.join(map(_crossover, results.crossovers[column]))}")
     lines.append("These compare loose bounds, and predict experiments poorly. A sweep measures the answer.")
     return "\n".join(lines)
+
+
+def _cases(verdicts: pd.DataFrame) -> str:
+    """Such as `noise 0.3, 0.4 with K = 3, 5; noise 0.2 with K = 3`."""
+    ks = verdicts.groupby("epsilon")["K"].agg(lambda values: ", ".join(map(str, values)))
+    return "; ".join(
+        f"noise {', '.join(f'{rate:.4g}' for rate in same.index)} with K = {text}"
+        for text, same in ks.groupby(ks, sort=False)
+    )
 
 
 def _crossover(k: int) -> str:

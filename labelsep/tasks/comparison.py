@@ -50,6 +50,9 @@ def summarize(sweep: settings.Sweep, rows: list[dict[str, Any]], *, t_test: str 
         winners=winners,
         duels=duels,
         paper=by_method.agg(num_cells=("mean", "size"), ours=("mean", "mean"), paper=("paper", "mean")).reset_index(),
+        unstable=cells.query(
+            f"loss == 'backward' and status == 'ok' and amplification > {settings.SAFE_AMPLIFICATION}"
+        ),
         tests=tests,
     )
 

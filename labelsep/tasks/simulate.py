@@ -44,7 +44,7 @@ def prepare(
     noise_key, tie_key = jax.random.split(truth.key)
     votes = _votes(noise_key, truth, *condition, sweep.noise, num_classes)
     correction = sweep.correction
-    corrected = {treatment for treatment, loss in sweep.methods if loss in settings.NEEDS_TRANSITION}
+    corrected = sweep.corrected
     names = {treatment for treatment, _ in sweep.methods}
     if "likelihood" in names or (corrected and correction.transition == "em"):
         names.add("posterior")
@@ -57,7 +57,7 @@ def prepare(
         tolerance=sweep.aggregation.tolerance,
         max_steps=sweep.aggregation.max_steps,
     )
-    matrices = _transitions(correction.transition, sorted(corrected), treated, votes, truth.labels) if corrected else {}
+    matrices = _transitions(correction.transition, corrected, treated, votes, truth.labels) if corrected else {}
     clean = jax.nn.one_hot(truth.labels, num_classes)
 
     def cell(treatment: str, loss: str) -> Prepared:

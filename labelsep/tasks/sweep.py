@@ -140,7 +140,7 @@ def _train(
     outcomes = trainer([prepared.objective for prepared in chunk.values()], inputs)
     for (cell, prepared), outcome in zip(chunk.items(), outcomes, strict=True):
         status = "ok" if outcome.finite else "diverged"
-        if cell.loss == "backward" and np.isinf(prepared.amplification):
+        if np.isinf(prepared.amplification):
             status = "singular"
         curve = outcome.num_correct / len(inputs.test_labels) if status == "ok" else np.array([np.nan])
         measurements = {

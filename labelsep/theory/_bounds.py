@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
+from labelsep._arrays import floats
 from labelsep.transition import amplification
 
 LOSSES = ("ce", "backward", "peer")
@@ -67,6 +68,7 @@ def noise_constant(transition: jax.Array, prior: jax.Array, *, loss: str) -> jax
         prior: `[C]` class frequencies.
         loss: Which loss.
     """
+    transition, prior = floats(transition, prior)
     chex.assert_shape(transition, (len(prior), len(prior)))
     if loss not in LOSSES:
         raise ValueError(f"The theory covers the losses {LOSSES}, not {loss!r}.")
@@ -129,6 +131,7 @@ def variance_proxy(
 @jax.jit
 def target_variance(transition: jax.Array, prior: jax.Array) -> jax.Array:
     """The exact variance of one backward-corrected target around the one-hot clean label. Not in the paper."""
+    transition, prior = floats(transition, prior)
     chex.assert_shape(transition, (len(prior), len(prior)))
     # The corrected target is unbiased, so its variance is its mean squared length less the clean label's, which is 1.
     squared_lengths = jnp.sum(jnp.linalg.inv(transition) ** 2, axis=1)

@@ -26,11 +26,14 @@ def majority_transition(transition: jax.Array, num_labels: int) -> jax.Array:
     if isinstance(num_labels, int) and num_labels < 1:
         raise ValueError(f"num_labels must be at least 1, not {num_labels}.")
     if num_classes == 2:
-        return _binary(transition, num_labels)
-    # Rounded up to a power of two, so that neighbouring K share a compiled program.
-    size = max(16, 2 ** math.ceil(math.log2(num_labels)))
-    num_points = math.ceil(10 * math.sqrt(size)) + 20
-    return _any_classes(transition, num_labels, num_points, num_nodes=(min(num_classes, size) + 1) // 2)
+        voted = _binary(transition, num_labels)
+    else:
+        # Rounded up to a power of two, so that neighbouring K share a compiled program.
+        size = max(16, 2 ** math.ceil(math.log2(num_labels)))
+        num_points = math.ceil(10 * math.sqrt(size)) + 20
+        voted = _any_classes(transition, num_labels, num_points, num_nodes=(min(num_classes, size) + 1) // 2)
+    # A vote of one or two changes nothing. Rounding must not turn the verdicts' ties into wins.
+    return jnp.where(num_labels <= 2, transition, voted)
 
 
 @jax.jit

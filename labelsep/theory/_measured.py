@@ -10,6 +10,8 @@ import chex
 import jax
 import jax.numpy as jnp
 
+from labelsep._arrays import floats
+
 
 class Bias(NamedTuple):
     """A classifier's excess clean risk, and its two parts (Wei, Equation 1).
@@ -35,6 +37,7 @@ def measured_bias(losses: jax.Array, best_losses: jax.Array, labels: jax.Array, 
         labels: `[N]` clean classes; items with -1 are left out of the clean risks.
         targets: `[N, C]` noisy labels, one-hot or vote shares.
     """
+    losses, best_losses, targets = floats(losses, best_losses, targets)
     chex.assert_equal_shape([losses, best_losses, targets])
     clean = jax.nn.one_hot(labels, losses.shape[1])
     clean_risk, noisy_risk, best_risk = _risk(losses, clean), _risk(losses, targets), _risk(best_losses, clean)
@@ -49,6 +52,7 @@ def measured_variance(losses: jax.Array, targets: jax.Array) -> jax.Array:
         losses: `[N, C]` the classifier's loss on each item under each possible label.
         targets: `[N, C]` noisy labels, one-hot or vote shares.
     """
+    losses, targets = floats(losses, targets)
     chex.assert_equal_shape([losses, targets])
     return _risk((losses - _risk(losses, targets)) ** 2, targets)
 

@@ -1,7 +1,7 @@
 """The finished chunks of an unfinished sweep, kept on disk so that it can go on."""
 
+import contextlib
 import json
-import shutil
 import uuid
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ class Journal:
     def read(self) -> list[dict[str, Any]]:
         """The rows so far. A damaged file is passed over, and its cells are trained again."""
         rows: list[dict[str, Any]] = []
-        for path in self._folder.glob("chunk-*.json"):
+        for path in self._chunks():
             try:
                 chunk = json.loads(path.read_bytes())
                 identity, saved = dict(chunk["identity"]), list(chunk["rows"])
@@ -41,8 +41,14 @@ class Journal:
         _atomic.write_all({self._folder / f"chunk-{uuid.uuid4().hex}.json": content})
 
     def clear(self) -> None:
-        """Forgets the chunks, once the results are safely written."""
-        shutil.rmtree(self._folder, ignore_errors=True)
+        """Forgets the chunks, once the results are safely written. Other files in the folder are the user's."""
+        for path in self._chunks():
+            path.unlink()
+        with contextlib.suppress(OSError):
+            self._folder.rmdir()
+
+    def _chunks(self) -> list[Path]:
+        return list(self._folder.glob(f"chunk-{'[0-9a-f]' * 32}.json"))
 
     def _refuse_changes(self, saved: dict[str, Any]) -> None:
         changes = [
