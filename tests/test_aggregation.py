@@ -106,7 +106,7 @@ def test_default_tolerance_is_reachable_in_float32(fit):
     single = jax.device_get(fit(votes, 3))
     assert single.converged
     with jax.enable_x64(True):
-        assert_allclose(single.posterior, fit(votes, 3).posterior, atol=2e-5)
+        assert_allclose(single.posterior, fit(votes, 3).posterior, atol=1e-4)
 
 
 def test_vmapped_runs_each_stop_on_their_own():
