@@ -75,7 +75,7 @@ def posteriors(table, method):
     return np.asarray(fit.posterior), theirs
 
 
-@pytest.mark.filterwarnings("ignore:The copy keyword")
+@pytest.mark.filterwarnings("ignore:The copy keyword", "ignore:The inplace keyword")
 @pytest.mark.parametrize("name", CROWDS)
 def test_em_matches_crowd_kit(real_data, float64, name):
     table = pd.read_csv(next((real_data("crowd") / name).glob("label.csv*"))).rename(columns={"item": "task"})
