@@ -97,7 +97,7 @@ def run() -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(cores or 1))  # JAX reads it when a command imports it.
     # Imports, tracing and plotting make millions of long-lived objects. Scanning them less often, and not at all on
-    # the way out, saves about two seconds a run.
+    # the way out, saves nearly a second on the imports alone.
     gc.set_threshold(200_000)
     status = main(sys.argv[1:])
     gc.freeze()

@@ -19,11 +19,12 @@ from jax.typing import ArrayLike
 
 from labelsep import aggregation
 
-__all__ = ["NAMES", "treat"]
+__all__ = ["METHODS", "NAMES", "treat"]
 
 NAMES = ("majority", "em", "separate", "posterior", "likelihood")
 
-_METHODS = {"majority": aggregation.pooled, "one_coin": aggregation.one_coin, "dawid_skene": aggregation.dawid_skene}
+_FITS = {"majority": aggregation.pooled, "one_coin": aggregation.one_coin, "dawid_skene": aggregation.dawid_skene}
+METHODS = tuple(_FITS)
 
 
 @partial(jax.jit, static_argnames=("num_classes", "names", "method", "max_steps"))
@@ -54,14 +55,14 @@ def treat(
     """
     if isinstance(names, str) or not set(names) <= set(NAMES):
         raise ValueError(f"names must be a tuple of treatments from {NAMES}, not {names!r}.")
-    if method not in _METHODS:
-        raise ValueError(f"method must be one of {tuple(_METHODS)}, not {method!r}.")
+    if method not in METHODS:
+        raise ValueError(f"method must be one of {METHODS}, not {method!r}.")
     shares = aggregation.vote_shares(votes, num_classes)
     labelled = shares.sum(axis=1, keepdims=True) > 0
 
     @cache
     def em(until_stable: bool) -> aggregation.EMResult:
-        return _METHODS[method](votes, num_classes, tolerance=tolerance, max_steps=max_steps, until_stable=until_stable)
+        return _FITS[method](votes, num_classes, tolerance=tolerance, max_steps=max_steps, until_stable=until_stable)
 
     def decide(probabilities: jax.Array) -> jax.Array:
         return jax.nn.one_hot(aggregation.fair_argmax(key, probabilities), num_classes)

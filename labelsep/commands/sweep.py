@@ -24,7 +24,7 @@ def run(config: ConfigDict, folder: Path) -> None:
     """Trains the cells that `folder` does not have yet, and writes the results there."""
     fields = Fields(config)
     sweep = read_settings(config)
-    t_test = fields.choice("t_test", ("paired", "independent"))
+    test = fields.choice("t_test", ("paired", "independent"))
     chunk_size = None if config.chunk_size is None else fields.integer("chunk_size", 1, 100_000)
     dataset = uci.load(sweep.dataset)
 
@@ -41,7 +41,7 @@ def run(config: ConfigDict, folder: Path) -> None:
                 journal.add(chunk)
                 rows.update((task.cell_of(row), row) for row in chunk)
                 progress.update(len(chunk))
-        results = comparison.summarize(sweep, [rows[cell] for cell in grid], t_test=t_test)
+        results = comparison.summarize(sweep, [rows[cell] for cell in grid], test=test)
         workdir.publish(folder, config, report.files(results, page=config.report), report.OUTPUTS)
         journal.clear()
     print(report.conclusion(results))
@@ -64,7 +64,7 @@ def read_settings(config: ConfigDict) -> settings.Sweep:
             num_labels=fields.num_labels(),
         ),
         aggregation=settings.Aggregation(
-            method=fields.choice("aggregation.method", ("majority", "one_coin", "dawid_skene")),
+            method=fields.choice("aggregation.method", treatments.METHODS),
             max_steps=fields.integer("aggregation.max_steps", 1, 100_000),
             tolerance=fields.share("aggregation.tolerance"),
         ),

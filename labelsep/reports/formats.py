@@ -41,11 +41,16 @@ def page(title: str, conclusion: str, sections: list[Section]) -> bytes:
     return template.render(title=title, conclusion=conclusion, sections=sections, version=labelsep.__version__).encode()
 
 
+def number(value: float, spec: str = ".4g") -> str:
+    """A number in this format; a dash for a missing one."""
+    return "-" if pd.isna(value) else format(value, spec)
+
+
 def percent(value: float, signed: bool = False) -> str:
-    """A fraction as percent to one decimal; a dash for a missing one."""
-    return "-" if pd.isna(value) else f"{100 * value:{'+' if signed else ''}z.1f}"
+    """A fraction as percent to one decimal."""
+    return number(100 * value, "+z.1f" if signed else "z.1f")
 
 
-def count(number: int, noun: str) -> str:
+def count(size: int, noun: str) -> str:
     """`1 seed`, `1,320 models`."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return f"{size:,} {noun}{'' if size == 1 else 's'}"

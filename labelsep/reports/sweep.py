@@ -241,7 +241,7 @@ def _test_table(tests: pd.DataFrame) -> pd.DataFrame:
             "test": tests["test"],
             "pairs": tests["num_pairs"],
             "A - B, points": tests["mean_difference"].map(lambda value: percent(value, signed=True)),
-            "t": tests["statistic"].map(lambda value: "-" if pd.isna(value) else f"{value:.2f}"),
-            "p": tests["p_value"].map(lambda value: "-" if pd.isna(value) else f"{value:.3f}"),
+            "t": tests["statistic"].map(lambda value: formats.number(value, ".2f")),
+            "p": tests["p_value"].map(lambda value: formats.number(value, ".3f")),
         }
     )

@@ -129,17 +129,14 @@ def _overview(verdicts: pd.DataFrame) -> pd.DataFrame:
 
 
 def _verdict_table(verdicts: pd.DataFrame) -> pd.DataFrame:
-    def digits(value: float) -> str:
-        return "-" if pd.isna(value) else f"{value:.4g}"
-
     return pd.DataFrame(
         {
-            "noise rate": verdicts["epsilon"].map(digits),
+            "noise rate": verdicts["epsilon"].map(formats.number),
             "K": verdicts["K"],
             "wrong after the vote (%)": verdicts["majority_error"].map(percent),
-            "η": verdicts["eta"].map(digits),
-            "separate": verdicts["separate"].map(digits),
-            "aggregate": verdicts["aggregate"].map(digits),
+            "η": verdicts["eta"].map(formats.number),
+            "separate": verdicts["separate"].map(formats.number),
+            "aggregate": verdicts["aggregate"].map(formats.number),
             "verdict": verdicts["verdict"].map(_VERDICTS),
         }
     )

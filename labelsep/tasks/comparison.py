@@ -21,7 +21,7 @@ _COLUMNS = ["dataset", "noise", "epsilon", "K", "treatment", "loss", "seed", *ME
 _TEST_COLUMNS = ["treatment_a", "treatment_b", "num_pairs", "mean_difference", "test", "statistic", "p_value"]
 
 
-def summarize(sweep: settings.Sweep, rows: list[dict[str, Any]], *, t_test: str = "paired") -> SweepResults:
+def summarize(sweep: settings.Sweep, rows: list[dict[str, Any]], *, test: str = "paired") -> SweepResults:
     """Turns the rows of all cells into every table that the report shows."""
     cells = pd.DataFrame(rows).assign(dataset=sweep.dataset, noise=sweep.noise.kind)
     cells = cells[[*_COLUMNS, "label_error", "amplification"]].merge(paper.uci_accuracies(), how="left")
@@ -39,7 +39,7 @@ def summarize(sweep: settings.Sweep, rows: list[dict[str, Any]], *, t_test: str 
     with_total = pd.concat([published, published.assign(loss="all", treatment="all")])
     by_method = with_total.groupby(["measure", "loss", "treatment"], sort=False)
     winners, duels = _contests(matched)
-    tests = table5(matched, t_test)
+    tests = table5(matched, test)
     tests.insert(0, "noise", sweep.noise.kind)
     tests.insert(0, "dataset", sweep.dataset)
     return SweepResults(

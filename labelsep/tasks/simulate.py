@@ -69,7 +69,7 @@ def prepare(
             targets=losses.backward_weights(targets, matrix) if loss == "backward" else targets,
             transition=matrix,
             peer=targets.mean(axis=0) if loss == "peer" else jnp.zeros(num_classes),
-            absolute=jnp.array(loss == "backward" and correction.absolute_mean),
+            absolute=jnp.array(loss == "backward"),
         )
         beliefs = treated["posterior"] if treatment == "likelihood" else targets
         return Prepared(objective, jnp.sum(beliefs * (1 - clean)) / len(clean), amplification)

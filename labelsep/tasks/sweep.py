@@ -14,7 +14,7 @@ from labelsep.models import vectors
 from labelsep.tasks import simulate
 from labelsep.training import mesh, step, vmapped
 
-# Enough models to fill a matrix product, and few enough that their activations stay in a core's cache.
+# Speed hardly changes from 6 to 18 models a core. Twelve divides the paper's grids, so two cores need no padding.
 _CPU_WIDTH = 12
 
 

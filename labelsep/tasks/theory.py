@@ -1,6 +1,5 @@
 """The theory's verdicts for the user's problem, and the numbers behind Wei's Figures 1-3 and Table 2."""
 
-from functools import partial
 from typing import Any
 
 import jax
@@ -11,8 +10,8 @@ import pandas as pd
 from labelsep import noise, settings, theory, treatments
 from labelsep.data import paper
 from labelsep.results import TheoryResults
+from labelsep.theory._bounds import LOSSES, VACUOUS_VARIANCE
 
-_LOSSES = ("ce", "backward", "peer")
 _FIGURE_K = (1, 3, 5, 9, 15, 25, 49)
 _FIGURE_RATES = (0.2, 0.4, 0.6, 0.8)
 _FIGURE_CLASSES = 10
@@ -72,8 +71,8 @@ def _verdicts(problem: settings.Theory) -> pd.DataFrame:
     for transition in problem.transitions:
         for k in problem.num_labels:
             case, sizes, rate = _case(problem, transition, k)
-            verdicts = {("bias", loss): theory.bias_verdict(*case, sizes, loss=loss) for loss in _LOSSES}
-            verdicts |= {("variance", loss): theory.variance_verdict(*case, sizes, loss=loss) for loss in _LOSSES}
+            verdicts = {("bias", loss): theory.bias_verdict(*case, sizes, loss=loss) for loss in LOSSES}
+            verdicts |= {("variance", loss): theory.variance_verdict(*case, sizes, loss=loss) for loss in LOSSES}
             verdicts["target_variance", "backward"] = theory.target_variance_verdict(*case)
             _, aggregated, prior, _ = case
             shared = {
@@ -91,7 +90,8 @@ def _verdicts(problem: settings.Theory) -> pd.DataFrame:
                     "separate": float(verdict.separate),
                     "aggregate": float(verdict.aggregate),
                     "verdict": theory.Winner(int(verdict.winner)).name.lower(),
-                    "vacuous": rule == "variance" and max(verdict.separate.item(), verdict.aggregate.item()) >= 0.25,
+                    "vacuous": rule == "variance"
+                    and max(verdict.separate.item(), verdict.aggregate.item()) >= VACUOUS_VARIANCE,
                 }
                 for (rule, loss), verdict in verdicts.items()
             ]
@@ -105,7 +105,7 @@ def _margins(problem: settings.Theory) -> pd.DataFrame:
     for transition in problem.transitions:
         for k in ks:
             case, sizes, rate = _case(problem, transition, k)
-            rows += [(rate, k, loss, float(theory.bias_condition(*case, sizes, loss=loss).margin)) for loss in _LOSSES]
+            rows += [(rate, k, loss, float(theory.bias_condition(*case, sizes, loss=loss).margin)) for loss in LOSSES]
     return pd.DataFrame(rows, columns=["epsilon", "K", "loss", "margin"])
 
 
@@ -115,10 +115,10 @@ def _richness() -> pd.DataFrame:
     return pd.DataFrame({"delta": delta, "K": k, "eta": eta, "eta_raw": raw})
 
 
-@partial(jax.jit, static_argnames="num_items")
-def _em_error(key: jax.Array, rate: float, k: int, num_items: int) -> jax.Array:
+@jax.jit
+def _em_error(key: jax.Array, rate: float, k: int) -> jax.Array:
     noise_key, tie_key = jax.random.split(key)
-    labels = jnp.arange(num_items) % _FIGURE_CLASSES
+    labels = jnp.arange(_FIGURE_ITEMS) % _FIGURE_CLASSES
     votes = noise.corrupt(noise_key, labels, noise.symmetric(rate, _FIGURE_CLASSES), max(_FIGURE_K))
     votes = jnp.where(jnp.arange(votes.shape[1]) < k, votes, -1)
     return jnp.mean(treatments.treat(tie_key, votes, _FIGURE_CLASSES, names=("em",))["em"].argmax(axis=1) != labels)
@@ -130,5 +130,5 @@ def _aggregated_noise(seed: int) -> pd.DataFrame:
     for rate in _FIGURE_RATES:
         for k in _FIGURE_K:
             majority = 1 - theory.majority_transition(noise.symmetric(rate, _FIGURE_CLASSES), k)[0, 0]
-            rows.append((rate, k, float(majority), float(_em_error(jax.random.key(seed), rate, k, _FIGURE_ITEMS))))
+            rows.append((rate, k, float(majority), float(_em_error(jax.random.key(seed), rate, k))))
     return pd.DataFrame(rows, columns=["epsilon", "K", "majority", "em"])

@@ -12,6 +12,7 @@ from labelsep._arrays import floats
 from labelsep.transition import amplification
 
 LOSSES = ("ce", "backward", "peer")
+VACUOUS_VARIANCE = 0.25  # The peak of `x - x^2`.
 
 
 class Problem(NamedTuple):

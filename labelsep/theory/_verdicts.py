@@ -85,7 +85,11 @@ def variance_verdict(
 ) -> Verdict:
     """Theorems 3.6, 4.3 and 4.7: which treatment has the smaller `variance_proxy`. Arguments as for `bias_verdict`."""
     proxy = partial(_bounds.variance_proxy, prior=prior, problem=problem, loss=loss)
-    return _compare(proxy(separate, eta=_bounds.richness(num_labels, problem.delta)), proxy(aggregated), vacuous=0.25)
+    return _compare(
+        proxy(separate, eta=_bounds.richness(num_labels, problem.delta)),
+        proxy(aggregated),
+        vacuous=_bounds.VACUOUS_VARIANCE,
+    )
 
 
 @jax.jit

@@ -23,7 +23,7 @@ class Objective(NamedTuple):
         targets: `[N, C]`: class weights, which for the backward loss are already corrected, or log-likelihoods.
         transition: `[C, C]`, for the forward form.
         peer: `[C]` marginal of the targets under the peer loss, and zeros otherwise.
-        absolute: Whether to minimise the absolute value of the batch's mean loss.
+        absolute: Whether `correction.absolute_mean` applies, which is to the backward loss alone.
     """
 
     targets: jax.Array
