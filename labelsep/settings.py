@@ -6,6 +6,22 @@ LOSSES = ("ce", "backward", "forward", "peer")
 NEEDS_TRANSITION = ("backward", "forward")
 MODELS_THE_NOISE = ("posterior", "likelihood")
 SAFE_AMPLIFICATION = 20
+LAYOUTS = ("long", "wide", "counts")
+REPEATS = ("share", "keep")
+
+
+@dataclasses.dataclass(frozen=True)
+class Reading:
+    """How to read the user's labels. An empty field is worked out from the input."""
+
+    layout: str = ""
+    item: str = ""
+    annotator: str = ""
+    label: str = ""
+    question: str = ""
+    sheet: str = ""
+    ignore: tuple[str, ...] = ()
+    repeats: str = "share"
 
 
 @dataclasses.dataclass(frozen=True)

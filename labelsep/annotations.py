@@ -1,0 +1,68 @@
+"""A user's labels after reading: the same, whatever the layout or the order of rows and columns was."""
+
+import dataclasses
+
+import numpy as np
+import pandas as pd
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Annotations:
+    """L weighted labels of N items, from A annotators, in C classes. `labelsep.read_annotations` makes them.
+
+    The four arrays are sorted by item, annotator and label, and hold each such triple once. Every item and annotator
+    has a label. Ids and classes are in natural order (`2` before `10`).
+
+    Attributes:
+        items: `[N]` the user's ids.
+        annotators: `[A]` the user's ids. Empty if the labels are anonymous; `annotator` is then all 0.
+        classes: `[C]` the user's class names, including any that only the gold answers have.
+        item: `[L]` int32 positions in `items`.
+        annotator: `[L]` int32 positions in `annotators`.
+        label: `[L]` int32 positions in `classes`.
+        weight: `[L]` float32 votes: 1, a share of an annotator's vote, or a count of equal answers.
+        gold: `[N]` int32 known classes; -1 where there is none.
+        source: The file's path, or `the DataFrame` or `the array`.
+        layout: `long`, `wide`, `counts`, `mturk`, `toloka`, `label_studio` or `array`.
+        skipped: How many answers were not taken as labels, by reason.
+        unlabelled_items: The ids that were left without a label.
+        unlabelled_annotators: The same, for annotators.
+        notices: What the reader decided or left out, a sentence each.
+    """
+
+    items: pd.Index
+    annotators: pd.Index
+    classes: pd.Index
+    item: np.ndarray
+    annotator: np.ndarray
+    label: np.ndarray
+    weight: np.ndarray
+    gold: np.ndarray
+    source: str
+    layout: str
+    skipped: dict[str, int]
+    unlabelled_items: pd.Index
+    unlabelled_annotators: pd.Index
+    notices: tuple[str, ...]
+
+    @property
+    def anonymous(self) -> bool:
+        """Whether it is unknown who gave which label."""
+        return self.annotators.empty
+
+    @property
+    def num_labels(self) -> int:
+        """The number of votes, after repeats are merged."""
+        return round(self.weight.sum(dtype=np.float64))
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per label: `item`, `annotator` (unless anonymous), `label` and `weight`."""
+        who = {} if self.anonymous else {"annotator": self.annotators[self.annotator]}
+        return pd.DataFrame(
+            {"item": self.items[self.item], **who, "label": self.classes[self.label], "weight": self.weight}
+        )
+
+    def __repr__(self) -> str:
+        who = "anonymous" if self.anonymous else f"{len(self.annotators):,} annotators"
+        sizes = f"{self.num_labels:,} labels, {len(self.items):,} items, {who}, {len(self.classes):,} classes"
+        return "\n".join([f"Annotations({sizes})", *self.notices])
