@@ -1,0 +1,82 @@
+"""CSV and TSV."""
+
+import csv
+import io
+import itertools
+from collections.abc import Callable, Iterator
+
+import pyarrow as pa
+import pyarrow.csv
+
+from labelsep.data.files import limits, table
+from labelsep.errors import InputError
+
+_HEAD_BYTES = 4 * limits.MAX_CELL_BYTES
+
+
+def read(source: str, data: bytes, is_known: Callable[[str], bool]) -> table.Table:
+    """Reads UTF-8 text, with the separator that makes the best table of its first rows."""
+    limits.check(source, data.count(b"\n" if b"\n" in data else b"\r") - 1, limits.MAX_LABELS, "rows or labels")
+    csv.field_size_limit(max(csv.field_size_limit(), _HEAD_BYTES))
+    start = data[:_HEAD_BYTES]
+    heads = {mark: list(itertools.islice(_rows(start, mark), table.HEAD_ROWS)) for mark in ",\t;|"}
+    limits.check_cell(source, min(max(len(cell) for row in head for cell in [*row, ""]) for head in heads.values()))
+    separator = max(heads, key=lambda mark: _fitness(heads[mark], is_known))
+    head = heads[separator]
+    top = head[: table.find_header(head, is_known) + 1]
+    width = len(top[-1])
+    limits.check_shape(source, 0, width)
+    if not table.extent(top[-1]):
+        raise InputError(f"{source} has no header in its first {table.HEAD_ROWS} rows. Remove the empty rows.")
+    # Arrow is ten times faster than `csv`, but takes neither short rows nor a space before a quoted cell, and lets a
+    # quotation mark that is never closed swallow the rest of the file.
+    plain = b'"' not in data or (data.count(b'"') % 2 == 0 and f'{separator} "'.encode() not in start)
+    columns = _rectangle(data, separator, top) if plain else None
+    if columns is None:
+        body = itertools.islice(_checked_rows(source, data, separator), len(top), None)
+        columns = table.collect(source, body, width, len(top) + 1)
+    return table.from_grid(source, top, columns)
+
+
+def _rows(data: bytes, separator: str, *, strict: bool = False) -> Iterator[list[str]]:
+    lines = io.TextIOWrapper(io.BytesIO(data), "utf-8", errors="replace", newline="")
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _checked_rows(source: str, data: bytes, separator: str) -> Iterator[list[str]]:
+    number = 0
+    try:
+        for row in _rows(data, separator, strict=True):
+            number += 1
+            yield row
+    except csv.Error as error:
+        where = f"{source}, row {number + 1},"
+        limits.check_cell(where, _HEAD_BYTES * ("field limit" in str(error)))
+        raise InputError(
+            f"{where} has a quotation mark that is not closed at the end of its cell.\n"
+            "If the file was cut off, export it again. Otherwise close the mark, and double those inside the cell."
+        ) from None
+
+
+def _fitness(head: list[list[str]], is_known: Callable[[str], bool]) -> tuple[bool, int, int, int]:
+    if max(map(len, head)) > limits.MAX_COLUMNS:
+        return True, 0, 0, limits.MAX_COLUMNS
+    header, *body = head[table.find_header(head, is_known) :]
+    fitting = sum(1 < len(row) <= len(header) for row in body)
+    return len(header) > 1, sum(map(is_known, header)), fitting, len(header)
+
+
+def _rectangle(data: bytes, separator: str, top: list[list[str]]) -> list[pa.ChunkedArray] | None:
+    """The rows below `top`, if each has as many cells as the header."""
+    numbers = [str(k) for k in range(len(top[-1]))]
+    if any("\n" in cell or "\r" in cell for row in top for cell in row):  # Arrow skips lines, not rows.
+        return None
+    try:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(column_names=numbers, skip_rows=len(top), block_size=_HEAD_BYTES),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in data, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(numbers, pa.string())),
+        ).columns
+    except pa.ArrowInvalid:
+        return None

@@ -1,0 +1,31 @@
+"""The most that is read. docs/input-files.md states the same numbers."""
+
+from labelsep.errors import InputError
+
+MAX_BYTES = 1_000_000_000
+MAX_NESTED_BYTES = 250_000_000  # JSON and xlsx become Python objects, at several times their size.
+MAX_CELL_BYTES = 1_000_000
+MAX_CELLS = 250_000_000
+MAX_CLASSES = 5_000
+MAX_COLUMNS = 20_000
+MAX_JSON_DEPTH = 100
+MAX_LABELS = 50_000_000
+
+
+def check(source: str, amount: float, limit: int, what: str, remedy: str = "Split it into smaller parts.") -> None:
+    """Refuses an `amount` of `what` that is over its `limit`."""
+    if amount > limit:
+        raise InputError(f"{source} is over the limit of {limit:,} {what}. {remedy}")
+
+
+def check_shape(source: str, rows: int, columns: int) -> None:
+    """Refuses a table with too many rows, columns or cells."""
+    long = "Write it with a row per label: item, annotator, label."
+    check(source, columns, MAX_COLUMNS, "columns", long)
+    check(source, rows, MAX_LABELS, "rows or labels")
+    check(source, rows * columns, MAX_CELLS, "cells", long)
+
+
+def check_cell(where: str, size: int) -> None:
+    """Refuses a cell of `size` bytes, if that is too long."""
+    check(where, size, MAX_CELL_BYTES, "bytes in a cell", "Shorten the cell, or close the quotation mark before it.")

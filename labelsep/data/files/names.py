@@ -1,0 +1,97 @@
+"""The header names that people give their columns, and how a user's text is quoted in a message."""
+
+import itertools
+import re
+from collections.abc import Collection
+
+
+def _names(words: str, endings: str = "") -> tuple[str, ...]:
+    return tuple(word + ending for word in words.split() for ending in ["", *endings.split()])
+
+
+# Each list is in order of preference, and is spelt as `key` spells.
+ITEM = _names(
+    "item task example instance sample question unit object document doc image img photo picture file clip video "
+    "audio subject patient case record stimulus",
+    "id idx index no number name key",
+) + _names("id uid uuid guid key hitid qid tweetid textid sentenceid postid commentid reviewid messageid dataid")
+CONTENT = _names("name url imageurl path filepath imagepath text sentence tweet content prompt title review message")
+ANNOTATOR = _names(
+    "annotator worker rater labeler labeller coder judge assessor grader turker contributor performer reviewer "
+    "observer annotatedby labeledby labelledby completedby user participant respondent reader voter expert",
+    "id idx name email",
+)
+LABEL = _names("label answer rating annotation response judgment judgement vote choice class category", "name value")
+WEAK_LABEL = _names("labels labelid classid classification decision verdict tag grade value score result output")
+GOLD = _names("gold truth groundtruth golden goldstandard gt", "label answer class") + _names(
+    "truelabel trueclass trueanswer correctlabel correctanswer correctclass expectedlabel expectedanswer"
+)
+TOTAL = _names("total sum n count votes nlabels numlabels nvotes numvotes totalvotes nraters nannotators weight")
+MISSING = frozenset({"na", "n/a", "#n/a", "nan", "<na>", "null", "none", ".", "-", "?"})
+
+_KNOWN = frozenset(ITEM + ANNOTATOR + LABEL + GOLD)
+_REMARKS = frozenset(_names("comment feedback note remark reason explanation rationale suggestion justification", "s"))
+_ASIDES = frozenset(
+    _names(
+        "time timestamp date datetime created updated started submitted duration seconds ms confidence agreement "
+        "majority consensus final aggregate aggregated adjudicated prediction predicted batch split fold status "
+        "entropy tied"
+    )
+)
+
+
+def key(name: str) -> str:
+    """A name without its letter case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def words(name: str) -> list[str]:
+    """The words of a name such as `workTime_2`, in lower case and without the numbers."""
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def is_known(name: str) -> bool:
+    """Whether this is a usual name for items, annotators, labels or gold."""
+    return key(name) in _KNOWN
+
+
+def is_id(name: str) -> bool:
+    """Whether a name such as `task` or `songId` says that its column identifies something."""
+    return key(name) in ITEM or words(name)[-1:] == ["id"]
+
+
+def is_remark(name: str) -> bool:
+    """Whether a name says that its column holds comments."""
+    return not _REMARKS.isdisjoint(words(name))
+
+
+def is_aside(name: str) -> bool:
+    """Whether a name says that its column is about the labels (times, confidence, a consensus) and holds none."""
+    return not _ASIDES.isdisjoint(words(name))
+
+
+def rank(name: str, names: tuple[str, ...]) -> int:
+    """A name's place in a list of names, or the list's length."""
+    return names.index(key(name)) if key(name) in names else len(names)
+
+
+def quote(value: object) -> str:
+    """The user's text, shortened, with control characters escaped."""
+    text = str(value)
+    return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def listing(values: Collection[object], most: int = 5) -> str:
+    """The first few values, quoted, and how many more there are."""
+    more = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(quote(value) for value in itertools.islice(values, most)) + more
+
+
+def count(number: int, noun: str) -> str:
+    """`1 item`, `2 items`, `2 classes`."""
+    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
+
+
+def option(name: str, value: str = "NAME", group: str = "labels") -> str:
+    """How to set an option, on the command line and from Python."""
+    return f"--config.{group}.{name}={value} (in Python, {name}=)"

@@ -1,0 +1,58 @@
+"""Arrays, in which position is identity and -1 is no label."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from labelsep.data.files import Cells, limits
+from labelsep.data.labels._answers import Answers
+from labelsep.errors import InputError
+
+SOURCE = "the array"
+
+
+def as_array(source: Any, ndim: int, wanted: str) -> np.ndarray:
+    """`source` as an array with `ndim` axes; `wanted` says what those are."""
+    if len(shape := getattr(source, "shape", ())) == 2:
+        limits.check(SOURCE, shape[0] * shape[1], limits.MAX_CELLS, "cells")
+    # A list goes by way of objects, or NumPy would turn the NaN and -1 among strings into text.
+    try:
+        array = np.array(source, dtype=object) if isinstance(source, list | tuple) else np.asarray(source)
+    except ValueError:
+        array = np.empty(())
+    if array.ndim != ndim or array.dtype.kind in "Vc":
+        found = f"an array of shape {array.shape}" if array.ndim else f"a {type(source).__name__}"
+        raise InputError(f"Expected a path, a DataFrame or {wanted}, but got {found}.")
+    return np.where(source.mask, None, array.astype(object)) if np.ma.is_masked(source) else array
+
+
+def labels(values: np.ndarray) -> Cells:
+    """The classes in a flat array. Those that are whole floats become integers, as NaN forces floats on them."""
+    cells = Cells.of(pd.Series(values.astype(np.float32) if values.dtype == np.float16 else values))
+    cells = cells.only(~cells.matches(r"^(-1(\.0)?|nan)$"))
+    index = cells.index().infer_objects()
+    if index.dtype.kind == "f" and cells.matches(r"^-?\d+$").all():
+        index = index.astype(np.int64)
+    return Cells(cells.codes, cells.text, index)
+
+
+def read(source: Any) -> Answers:
+    """Reads `[N, K]` labels: item i is row i, and annotator k is column k."""
+    array = as_array(source, 2, "an [N, K] array with rows of one length (fill the gaps with -1)")
+    if array.dtype.kind in "if":
+        present = (array != -1) & (array == array)
+        limits.check(SOURCE, np.count_nonzero(present), limits.MAX_LABELS, "labels")
+        places = np.flatnonzero(present)
+        label = labels(array[present])
+    else:
+        label = labels(array.ravel())
+        places = np.flatnonzero(label.filled)
+        label = label.take(places)
+    if not len(places):
+        raise InputError(f"The array of shape {array.shape} has no labels: every entry is -1, NaN or None.")
+    rows, columns = np.divmod(places, array.shape[1])
+    item, annotator = (Cells.of(pd.RangeIndex(size)) for size in array.shape)
+    return Answers(
+        "array", item.take(rows), annotator.take(columns), label, lambda k: f"{SOURCE}, row {rows[k]}", "its columns"
+    )

@@ -1,0 +1,79 @@
+"""Telling what a plain table's columns are for, by their names and contents and never by their order."""
+
+from collections.abc import Sequence
+
+import pyarrow.compute as pc
+
+from labelsep.data.files import Cells, Column, Table, names
+from labelsep.data.files.cells import determines
+from labelsep.errors import InputError
+
+
+def titles(columns: Sequence[Column], most: int = 8) -> str:
+    """Some columns' names, for a message."""
+    return names.listing(sorted(column.name for column in columns), most)
+
+
+def one(table: Table, found: Sequence[Column], role: str, group: str = "labels") -> Column:
+    """The only column found for a role."""
+    if len(found) == 1:
+        return found[0]
+    if found:
+        problem = f"has several columns that could hold the {role}s: {titles(found)}."
+    else:
+        problem = f"has no column with a usual name for the {role}s. {table.describe()}"
+    raise InputError(f"{table.source} {problem}\nName the column with {names.option(role, group=group)}.")
+
+
+def gold_column(table: Table) -> Column | None:
+    """The column of gold answers, if there is one."""
+    found = [column for column in table.named(names.GOLD) if column.size]
+    if len(found) > 1:
+        raise InputError(
+            f"{table.source} has several columns of gold answers: {titles(found)}.\n"
+            f"Leave out all but one with {names.option('ignore', 'NAME,NAME')}."
+        )
+    return found[0] if found else None
+
+
+def is_compact(cells: Cells) -> bool:
+    """Whether the values look like ids or file names, and not like sentences."""
+    return (pc.mean(pc.count_substring(cells.text, " ")).as_py() or 0) < 1.5 and mean_length(cells) < 300
+
+
+def mean_length(cells: Cells) -> float:
+    """The mean number of bytes in a distinct value."""
+    return pc.mean(pc.binary_length(cells.text)).as_py() or 0.0
+
+
+def preference(column: Column) -> tuple[int, bool, bool, float, str]:
+    """Sorts columns that identify the same things, the best id first."""
+    rank, cells = names.rank(column.name, names.ITEM), column.cells
+    return rank, not names.is_id(column.name), not is_compact(cells), mean_length(cells), column.name
+
+
+def id_columns(table: Table) -> list[Column]:
+    """The columns whose name says that they identify the items."""
+    others = [c for c in table.columns if names.is_id(c.name) and not names.is_known(c.name)]
+    not_items = {"annotation", "assignment", "label", "class", "row", "batch", "project", "response", "answer"}
+    return table.named(names.ITEM) or [c for c in others if not_items.isdisjoint(names.words(c.name))]
+
+
+def row_ids(table: Table) -> Column | None:
+    """The ids of a table with a row per item, if their name or being the index shows them."""
+    named = id_columns(table) or [column for column in table.columns if column.is_index and column.name]
+    return min(named, key=lambda column: (-column.size, preference(column)), default=None)
+
+
+def repeated_ids(table: Table, found: list[Column], annotator: Column | None) -> list[Column]:
+    """Narrows down the columns that could be the items of a table with a row per label."""
+    if len(found) < 2:
+        return found
+    found = [column for column in found if column.size > 1] or found
+    # A column that numbers the rows never has two annotators for one value.
+    if annotator:
+        found = [column for column in found if not determines(column.cells, annotator.cells)] or found
+    found = [column for column in found if column.size < len(table)] or found
+    best = min(found, key=preference)
+    clear = best.key in ("item", "itemid") or all(determines(best.cells, column.cells) for column in found)
+    return [best] if clear and sum(column.key == best.key for column in found) == 1 else found

@@ -1,0 +1,184 @@
+"""Tables of vote counts, and how they are told from tables of classes that are numbers."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from labelsep.data.files import Cells, Column, Table, names
+from labelsep.data.files.cells import lookup
+from labelsep.data.labels import _columns
+from labelsep.data.labels._answers import Answers
+from labelsep.errors import InputError
+
+_COUNT_PREFIX = r"(?i)^(n|num|counts?|votes?)[ _.](?=.*[^\W\d_])"
+_CLASS_WORDS = {"class", "category", "count", "counts", "votes", "n", "num", "star", "stars"}
+_ANNOTATOR_WORDS = frozenset({*names.ANNOTATOR, "ann", "annot", "doctor", "radiologist", "pathologist"})
+_SAMPLE_CELLS = 2_000_000
+_FEW_ROWS = 10
+
+
+def names_annotator(name: str) -> bool:
+    """Whether a header such as `w1`, `rater_b` or an e-mail address names a person."""
+    words = names.words(name)
+    if not _CLASS_WORDS.isdisjoint(words):
+        return False
+    return "@" in name or not _ANNOTATOR_WORDS.isdisjoint(words) or bool(re.fullmatch(r"(?i)[wraju][ _.-]?\d+", name))
+
+
+def missing_marks(cells: Cells) -> np.ndarray:
+    """Whether each distinct value is a usual way to write a gap, such as `NA`."""
+    return cells.matches(rf"^\s*({'|'.join(map(re.escape, names.MISSING))})\s*$")
+
+
+def is_numeric(column: Column) -> bool:
+    """Whether a column holds only whole numbers and gaps."""
+    numbers = column.cells.numbers()[~missing_marks(column.cells)]
+    return bool((np.isfinite(numbers) & (numbers == np.floor(numbers))).all())
+
+
+def headers(columns: list[Column]) -> Cells:
+    """The columns' names, as one column. A DataFrame's keep their dtype."""
+    if any(column.header is None for column in columns):
+        return Cells.of([column.name for column in columns])
+    return Cells.of(pd.Index([column.header for column in columns], tupleize_cols=False))
+
+
+def _numbers(columns: list[Column]) -> np.ndarray:
+    """`[rows, columns]` with NaN in the gaps, for the rows that are enough to judge by."""
+    rows = slice(_SAMPLE_CELLS // len(columns))
+    numbers = np.stack([lookup(c.cells.numbers(), c.cells.codes[rows], np.nan) for c in columns], axis=1)
+    return numbers[~np.isnan(numbers).all(axis=1)].clip(-1e15, 1e15)
+
+
+def _total(columns: list[Column]) -> Column | None:
+    """The column that is the sum of the others."""
+    numbers = np.nan_to_num(_numbers(columns))
+    sums = (2 * numbers == numbers.sum(axis=1, keepdims=True)).all(axis=0) & numbers.any()
+    found = [column for column, is_sum in zip(columns, sums, strict=True) if is_sum]
+    named = [column for column in found if column.key in names.TOTAL]
+    clear = len(found) == 1 and len(columns) > 2 and len(numbers) >= _FEW_ROWS and not names_annotator(found[0].name)
+    return named[0] if named else found[0] if clear else None
+
+
+def has_equal_sums(columns: list[Column]) -> bool:
+    """Whether rows that differ all have one sum, as when every item got the same number of votes."""
+    numbers = np.nan_to_num(_numbers(columns))
+    return len(numbers) > 2 and np.ptp(numbers.sum(axis=1)) == 0 and bool(np.ptp(numbers, axis=0).any())
+
+
+def wide_or_counts(table: Table, columns: list[Column]) -> tuple[str, str]:
+    """The layout of columns of whole numbers, and the evidence unless it is plain to see."""
+    if 2 * sum(names_annotator(column.name) for column in columns) > len(columns):
+        return "wide", ""
+    if total := _total(columns):
+        return "counts", f"they add up to {names.quote(total.name)}"
+    columns = [column for column in columns if column.key not in names.TOTAL] or columns
+    numbers = _numbers(columns)
+    if (numbers < 0).any():
+        return "wide", "some are negative"
+    if has_equal_sums(columns):
+        return "counts", "every row has the same sum"
+    if all(not _CLASS_WORDS.isdisjoint(names.words(column.name)) for column in columns):
+        return "counts", "the headers say so"
+    if len(numbers) and (found := _by_numbers(numbers, {"".join(names.words(c.name)) for c in columns})):
+        return found
+    raise InputError(
+        f"The layout of {table.source} is ambiguous: {_columns.titles(columns, 5)} hold whole numbers, which could be "
+        "classes or vote counts.\n"
+        f"For a column per annotator, set {names.option('layout', 'wide')}.\n"
+        f"For a column of votes per class, set {names.option('layout', 'counts')}."
+    )
+
+
+def _by_numbers(numbers: np.ndarray, stems: set[str]) -> tuple[str, str] | None:
+    """Annotators tend to agree along a row, whereas classes compete for a row's votes."""
+    filled, votes = ~np.isnan(numbers), np.nan_to_num(numbers)
+    # The variance of the row sums, against what unrelated columns would give.
+    spread = votes.sum(axis=1).var() / max(votes.var(axis=0).sum(), 1e-9)
+    if not filled.all():
+        if (numbers == 0).any():
+            return "wide", "they have both zeros and gaps"
+        # Where a gap stands for no votes, the cells of a fuller row are smaller.
+        fullness, values = np.broadcast_to(filled.sum(axis=1)[:, None], filled.shape)[filled], numbers[filled]
+        if np.ptp(fullness) == 0 or np.ptp(values) == 0 or np.corrcoef(fullness, values)[0, 1] > -0.3:
+            return "wide", "they have gaps, and do not add up like votes"
+        if spread < 0.5:
+            return "counts", "the rows have much the same sum"
+    elif len(numbers) >= _FEW_ROWS and spread < 0.35:
+        return "counts", "the rows have much the same sum"
+    elif len(numbers) >= _FEW_ROWS and spread > 1.2 and _agreement(numbers) > 0.3:
+        return "wide", "the columns mostly agree"
+    if len(stems) == 1 and stems != {""} and spread > 0.5:
+        return "wide", "the columns are numbered"
+    return None
+
+
+def _agreement(numbers: np.ndarray) -> float:
+    """Fleiss's kappa of a table with no gaps."""
+    codes = np.unique(numbers, return_inverse=True)[1].reshape(numbers.shape)
+    same = np.unique(codes + np.arange(len(codes))[:, None] * codes.size, return_counts=True)[1]
+    observed = (same * (same - 1)).sum() / (codes.size * (codes.shape[1] - 1))
+    chance = ((np.bincount(codes.ravel()) / codes.size) ** 2).sum()
+    return float((observed - chance) / max(1 - chance, 1e-9))
+
+
+def read(table: Table, item: Cells, columns: list[Column], numeric: list[Column]) -> tuple[Answers, list[Column]]:
+    """The votes, and the columns that they were read from."""
+    # A column of numbers with a slip in it must not vanish as if it were text.
+    for column in columns:
+        if column not in numeric and column.key not in ("id", "index", "row"):
+            if 2 * column.cells.counts()[
+                np.isfinite(column.cells.numbers())
+            ].sum() > column.cells.filled.sum() and not names.is_id(column.name):
+                numeric = [*numeric, column]
+    total = _total(numeric) if numeric else None
+    used = [
+        column
+        for column in numeric
+        if column is not total and (total or column.key not in names.TOTAL[:2] + names.TOTAL[5:])
+    ]
+    if not used:
+        raise InputError(f"{table.source} has no columns of vote counts. {table.describe()} Check the layout.")
+    votes = [_votes(table, column) for column in used]
+    kept, notices = _rows(item, votes)
+    filled = [np.flatnonzero(kept & (own > 0)) for own in votes]
+    rows = np.concatenate(filled)
+    classes = headers(used)
+    if all(re.match(_COUNT_PREFIX, column.name) for column in used):
+        classes = Cells.of([re.sub(_COUNT_PREFIX, "", column.name) for column in used])
+    answers = Answers(
+        "counts",
+        item.take(rows),
+        None,
+        classes.take(np.repeat(np.arange(len(used)), [len(own) for own in filled])),
+        lambda k: table.where(rows[k]),
+        f"the columns {_columns.titles(used, 4)}",
+        weight=np.concatenate([own[where] for own, where in zip(votes, filled, strict=True)]),
+        notices=notices,
+    )
+    return answers, used
+
+
+def _votes(table: Table, column: Column) -> np.ndarray:
+    cells = column.cells
+    numbers = np.where(missing_marks(cells), 0, cells.numbers())
+    bad = lookup(~(np.isfinite(numbers) & (numbers >= 0) & (numbers == np.floor(numbers))), cells.codes, False)
+    if bad.any():
+        row = int(bad.argmax())
+        raise InputError(
+            f"{table.where(row)}, has {names.quote(cells.at(row))} under {names.quote(column.name)}, which is not a "
+            f"number of votes.\nCorrect it, or leave the column out with {names.option('ignore')}."
+        )
+    return lookup(numbers.clip(max=1e15), cells.codes, 0)
+
+
+def _rows(item: Cells, votes: list[np.ndarray]) -> tuple[np.ndarray, list[str]]:
+    """Which rows to count: not the copies of another."""
+    if len(item.text) == item.filled.sum():
+        return np.ones(len(item), bool), []
+    copies = pd.DataFrame(dict(enumerate([item.codes, *votes]))).duplicated().to_numpy()
+    added = int((item.filled & ~copies).sum()) - len(item.text)
+    notices = [f"Skipped {names.count(int(copies.sum()), 'repeated row')}."] * bool(copies.any())
+    notices += [f"Added the votes of {names.count(added, 'further row')} to an item that had one."] * bool(added)
+    return ~copies, notices

@@ -1,0 +1,141 @@
+"""Amazon Mechanical Turk's batch results CSV."""
+
+import collections
+import dataclasses
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from labelsep.data.files import Cells, Column, Table, limits, names
+from labelsep.data.files.cells import lookup
+from labelsep.data.files.formats import check_depth
+from labelsep.data.files.table import from_records
+from labelsep.data.labels import _exports
+from labelsep.data.labels._answers import Answers, by_status
+from labelsep.errors import InputError
+from labelsep.settings import Reading
+
+_NUMBERED = re.compile(r"(|.*\D)(\d{1,6})(\D*)", re.DOTALL)
+
+
+def recognises(table: Table) -> bool:
+    """Whether the table has `Answer.` columns, and something else of Mechanical Turk's."""
+    platform = table.named(["hitid", "workerid", "assignmentid"]) or _exports.prefixed(table, "input.")
+    return bool(platform and _exports.prefixed(table, "answer."))
+
+
+def read(table: Table, reading: Reading) -> Answers:
+    """Reads a row per assignment, which may hold several numbered items."""
+    fields = [field for column in _exports.prefixed(table, "answer.") for field in _unpack(table, column)]
+    questions = [dataclasses.replace(c, name=re.sub(r"(?i)\.labels?$", "", c.name)) for c in _radio_groups(fields)]
+    worker, hit = _exports.first(table, "workerid"), _exports.first(table, "hitid")
+    export = _exports.Export("mturk", table, _exports.prefixed(table, "input."), questions, worker, hit, reposts=True)
+    wanted = reading.question or reading.label
+    unstacked = None if any(_exports.is_called(c, wanted) for c in questions if wanted) else _unstack(export)
+    answers = _exports.read(unstacked or export, reading)
+    if unstacked:
+        answers.notices.insert(0, "Each HIT holds several items, whose inputs and answers were paired by number.")
+    answers.dropped = by_status((unstacked or export).table.named(["assignmentstatus"]))
+    return answers
+
+
+def _unpack(table: Table, column: Column) -> list[Column]:
+    """The fields in `Answer.taskAnswers`, named as they would be in columns of their own."""
+    if column.key != "taskanswers":
+        return [column]
+    records = []
+    for code, text in enumerate(column.cells.text.to_pylist()):
+        if text.count("[") + text.count("{") > limits.MAX_JSON_DEPTH:
+            check_depth(table.source, text.encode())
+        try:
+            records.append(dict(_flatten(json.loads(text))))
+        except ValueError:
+            raise InputError(
+                f"{table.where(int(np.argmax(column.cells.codes == code)))}, has {names.quote(text)} under "
+                "'Answer.taskAnswers', which is not valid JSON.\nDownload the results again."
+            ) from None
+    fields = from_records(table.source, [*records, {}]).columns
+    return [dataclasses.replace(field, data=field.written.take(column.cells.codes)) for field in fields]
+
+
+def _flatten(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    if isinstance(value, list) and not path:
+        for part in value:
+            yield from _flatten(part)
+    elif isinstance(value, dict):
+        for name, part in value.items():
+            yield from _flatten(part, f"{path}.{name}" if path else name)
+    else:
+        yield path, value
+
+
+def _radio_groups(fields: list[Column]) -> list[Column]:
+    """Joins true-or-false columns into questions: `animal.cat` with `animal.dog`, or `cat.on` with `dog.on`."""
+    groups: dict[str, dict[str, Column]] = collections.defaultdict(dict)
+    for field in fields:
+        if "." in field.name and field.size and field.cells.matches("^(true|false)$").all():
+            group, choice = field.name.split(".", 1)
+            groups[group][choice] = field
+    lone = {group: field for group, own in groups.items() if len(own) == 1 for field in own.values()}
+    joined = {group: own for group, own in groups.items() if len(own) > 1}
+    if len(lone) > 1 and (_ticks(lone).sum(axis=1) <= 1).all():
+        joined["choice"] = lone
+    used = [field for own in joined.values() for field in own.values()]
+    questions = [field for field in fields if field not in used]
+    for group, own in joined.items():
+        patterns, rows = np.unique(_ticks(own), axis=0, return_inverse=True)
+        ticked = [sorted(choice for choice, tick in zip(own, row, strict=True) if tick) for row in patterns]
+        cells = Cells.of([chosen if len(chosen) > 1 else "".join(chosen) for chosen in ticked])
+        questions.append(Column(group, cells.take(rows.ravel()), fields[0].source))
+    return questions
+
+
+def _ticks(choices: dict[str, Column]) -> np.ndarray:
+    return np.stack([lookup(c.cells.matches("^true$"), c.cells.codes, False) for c in choices.values()], axis=1)
+
+
+def _families(columns: list[Column]) -> dict[str, dict[int, Column]]:
+    """Columns such as `text_1` and `text_2`, by the rest of their name and then by number."""
+    families: dict[str, dict[int, Column]] = collections.defaultdict(dict)
+    for column in columns:
+        if parts := _NUMBERED.fullmatch(column.name[:200]):
+            families[(parts[1].rstrip("_-. ") + parts[3]).strip("_-. ") or "answer"][int(parts[2])] = column
+    return {name: family for name, family in families.items() if len(family) > 1}
+
+
+def _unstack(export: _exports.Export) -> _exports.Export | None:
+    """A row per item, if inputs and answers are numbered alike."""
+    inputs, questions = _families(export.inputs), _families(export.questions)
+    shown = {number for family in inputs.values() for number in family}
+    questions = {name: family for name, family in questions.items() if set(family) <= shown}
+    if not questions:
+        return None
+    table, numbers = export.table, sorted({number for family in questions.values() for number in family})
+    limits.check_shape(table.source, len(table) * len(numbers), len(table.columns) // len(numbers))
+    blank = Cells.of([""] * len(table))
+
+    def stack(name: str, family: dict[int, Column]) -> Column:
+        return Column(name, Cells.stack([family[n].written if n in family else blank for n in numbers]), table.source)
+
+    own = [stack(name, family) for name, family in inputs.items()]
+    kept = np.flatnonzero(np.any([column.cells.filled for column in own], axis=0))  # A last HIT may not be full.
+    rows = kept % len(table)
+    numbered = [column for family in inputs.values() for column in family.values()]
+    shared = dataclasses.replace(table, columns=[c for c in export.inputs if c not in numbered]).take(rows).columns
+    fixed = table.drop([c for c in table.columns if c.name.lower().startswith(("input.", "answer."))]).take(rows)
+
+    def take(columns: list[Column]) -> list[Column]:
+        return [dataclasses.replace(column, data=column.written.take(kept).used()) for column in columns]
+
+    answered = take([stack(name, family) for name, family in questions.items()])
+    # What a whole HIT shares is part of an item's identity only if the item has no id of its own.
+    shared = (
+        []
+        if any(names.is_id(column.name) for column in own)
+        and not any(names.is_id(c.name) and names.is_known(c.name) for c in shared)
+        else shared
+    )
+    return _exports.Export("mturk", fixed, take(own) + shared, answered, _exports.first(fixed, "workerid"), None)

@@ -1,0 +1,99 @@
+"""Choosing the reader for an input."""
+
+import dataclasses
+import os
+from typing import Any
+
+import pandas as pd
+
+from labelsep.annotations import Annotations
+from labelsep.data import files
+from labelsep.data.files import Table, names
+from labelsep.data.labels import _arrays, _columns, _label_studio, _long, _mturk, _toloka, _wide
+from labelsep.data.labels._answers import Answers
+from labelsep.data.labels._assemble import assemble
+from labelsep.errors import InputError, suggest
+from labelsep.settings import Reading
+
+_EXPORTS = {"mturk": _mturk, "toloka": _toloka, "label_studio": _label_studio}
+LAYOUTS = ("long", "wide", "counts", *_EXPORTS)
+REPEATS = ("share", "keep")
+
+
+def read(source: Any, reading: Reading = Reading()) -> Annotations:  # noqa: B008
+    """Reads labels in any supported layout.
+
+    Args:
+        source: A path, a DataFrame, or an `[N, K]` array with a column per annotator and -1, NaN or None in the gaps.
+        reading: What cannot be worked out from the input.
+
+    Raises:
+        InputError: The input is unreadable, ambiguous or over a limit.
+    """
+    reading = _checked(reading)
+    if isinstance(source, pd.Series):
+        source = source.to_frame("label")
+    if not isinstance(source, str | os.PathLike | pd.DataFrame):
+        if reading.layout != "counts":
+            return assemble(_arrays.read(source), _arrays.SOURCE, reading.repeats)
+        counts = pd.DataFrame(_arrays.as_array(source, 2, "an [N, C] array of counts")).rename_axis("item")
+        return dataclasses.replace(read(counts, reading), source=_arrays.SOURCE)
+    table = files.load(source, sheet=reading.sheet, expected=[reading.item, reading.annotator, reading.label])
+    name, notices = table.source, table.notices
+    answers = _answers(table, reading)
+    del table  # Its text takes more memory than everything that follows.
+    answers.notices[:0] = notices
+    return assemble(answers, name, reading.repeats)
+
+
+def _checked(reading: Reading) -> Reading:
+    layout, repeats = reading.layout.strip().lower(), reading.repeats.strip().lower()
+    layout = "" if layout == "auto" else layout
+    for field, value, allowed in (("layout", layout or "long", LAYOUTS), ("repeats", repeats, REPEATS)):
+        if value not in allowed:
+            raise InputError(
+                f"labels.{field} has the unknown name {names.quote(value)}.{suggest(value, allowed)}\n"
+                f"Use {', '.join(allowed)}."
+            )
+    ignore = (reading.ignore,) if isinstance(reading.ignore, str) else reading.ignore
+    return dataclasses.replace(reading, layout=layout, repeats=repeats, ignore=tuple(str(n) for n in ignore if n != ""))
+
+
+def _answers(table: Table, reading: Reading) -> Answers:
+    for layout, export in _EXPORTS.items():
+        if reading.layout in ("", layout) and export.recognises(table):
+            return export.read(table, reading)
+    if reading.layout in _EXPORTS:
+        raise InputError(
+            f"{table.source} lacks the columns of a {reading.layout} export. {table.describe()}\n"
+            "Leave the layout unset to have it worked out."
+        )
+    table = table.drop([table.find(name, "labels.ignore") for name in reading.ignore])
+    if reading.layout == "long" or (not reading.layout and _is_long(table, reading)):
+        return _long.read(table, reading)
+    return _wide.read(table, reading)
+
+
+def _is_long(table: Table, reading: Reading) -> bool:
+    """Whether a column names annotators or labels, and is not one among others of its kind."""
+    if reading.annotator or reading.label or reading.question:
+        return True
+    annotators = table.named(names.ANNOTATOR)
+    labels = table.named(names.LABEL) or table.named(names.WEAK_LABEL)
+    if annotators and labels:
+        return True
+    ids = table.find(reading.item, "labels.item") if reading.item else _columns.row_ids(table)
+    others = [c for c in table.drop([ids, *annotators, *labels]).columns if not c.is_index and c.key not in names.GOLD]
+    if not annotators and not labels:
+        return bool(ids and ids.size < len(table) and len(others) == 1)
+    if ids and 2 * ids.size < len(table):
+        return True
+    named = annotators or labels
+    own = _wide.vocabulary(named[0])
+    peers = [
+        c
+        for c in named[1:] + others
+        if 2 * len(own & _wide.vocabulary(c)) > min(len(own), c.size) and c.size < len(own) + max(5, len(own))
+    ]
+    peers = [column for column in peers if not names.is_aside(column.name) and column.key not in names.TOTAL]
+    return not peers or bool(ids and ids.size < len(table) and len(peers) == 1)
