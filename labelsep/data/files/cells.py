@@ -19,7 +19,7 @@ def as_text(value: Any) -> str:
     if isinstance(value, list | dict | np.ndarray):
         value = json.dumps(value.tolist() if isinstance(value, np.ndarray) else value, ensure_ascii=False, default=str)
     elif isinstance(value, float | np.floating):
-        return "" if value != value else str(int(value) if value.is_integer() and abs(value) < 1e18 else value)
+        return "" if value != value else str(int(value) if value.is_integer() and abs(float(value)) < 1e18 else value)
     elif value is None or value is pd.NA or value is pd.NaT:
         return ""
     elif isinstance(value, bytes):
@@ -182,8 +182,9 @@ def natural_order(text: pa.Array) -> np.ndarray:
     else:
         padded = pc.replace_substring_regex(pc.utf8_lower(text), r"[0-9]+", "0" * 19 + r"\0")
         key = pc.replace_substring_regex(padded, r"0*([0-9]{20})", r"\1")
-    keys = pa.table({"key": key, "text": text})
-    return pc.sort_indices(keys, [("key", "ascending"), ("text", "ascending")]).to_numpy().astype(np.int64)
+    # Length settles numbers that are too long for a float to tell apart.
+    keys = pa.table({"key": key, "length": pc.binary_length(text), "text": text})
+    return pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]).to_numpy().astype(np.int64)
 
 
 def _shared_pattern_number(text: pa.Array) -> np.ndarray | None:

@@ -16,16 +16,15 @@ _HEAD_BYTES = 4 * limits.MAX_CELL_BYTES
 
 def read(source: str, data: bytes, is_known: Callable[[str], bool]) -> table.Table:
     """Reads UTF-8 text, with the separator that makes the best table of its first rows."""
-    limits.check(source, data.count(b"\n" if b"\n" in data else b"\r") - 1, limits.MAX_LABELS, "rows or labels")
     csv.field_size_limit(max(csv.field_size_limit(), _HEAD_BYTES))
     start = data[:_HEAD_BYTES]
     heads = {mark: list(itertools.islice(_rows(start, mark), table.HEAD_ROWS)) for mark in ",\t;|"}
     limits.check_cell(source, min(max(len(cell) for row in head for cell in [*row, ""]) for head in heads.values()))
     separator = max(heads, key=lambda mark: _fitness(heads[mark], is_known))
     head = heads[separator]
+    limits.check_shape(source, data.count(b"\n" if b"\n" in data else b"\r") - 1, max(map(len, head)))
     top = head[: table.find_header(head, is_known) + 1]
     width = len(top[-1])
-    limits.check_shape(source, 0, width)
     if not table.extent(top[-1]):
         raise InputError(f"{source} has no header in its first {table.HEAD_ROWS} rows. Remove the empty rows.")
     # Arrow is ten times faster than `csv`, but takes neither short rows nor a space before a quoted cell, and lets a

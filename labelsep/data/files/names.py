@@ -31,13 +31,11 @@ MISSING = frozenset({"na", "n/a", "#n/a", "nan", "<na>", "null", "none", ".", "-
 
 _KNOWN = frozenset(ITEM + ANNOTATOR + LABEL + GOLD)
 _REMARKS = frozenset(_names("comment feedback note remark reason explanation rationale suggestion justification", "s"))
-_ASIDES = frozenset(
-    _names(
-        "time timestamp date datetime created updated started submitted duration seconds ms confidence agreement "
-        "majority consensus final aggregate aggregated adjudicated prediction predicted batch split fold status "
-        "entropy tied"
-    )
+_TIMES = frozenset(_names("time timestamp date datetime created updated started submitted duration seconds"))
+_ASIDES = _TIMES | frozenset(
+    _names("confidence agreement entropy majority consensus aggregate aggregated adjudicated tied status batch split")
 )
+_OUTCOMES = frozenset(_names("final prediction predicted pred modelprediction fold", "s label class answer"))
 
 
 def key(name: str) -> str:
@@ -65,9 +63,14 @@ def is_remark(name: str) -> bool:
     return not _REMARKS.isdisjoint(words(name))
 
 
+def is_time(name: str) -> bool:
+    """Whether a name says that its column holds times or durations."""
+    return not _TIMES.isdisjoint(words(name))
+
+
 def is_aside(name: str) -> bool:
     """Whether a name says that its column is about the labels (times, confidence, a consensus) and holds none."""
-    return not _ASIDES.isdisjoint(words(name))
+    return not _ASIDES.isdisjoint(words(name)) or key(name) in _OUTCOMES
 
 
 def rank(name: str, names: tuple[str, ...]) -> int:

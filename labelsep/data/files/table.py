@@ -114,7 +114,8 @@ class Table:
 
     def drop(self, columns: Collection[Column | None]) -> "Table":
         """The table without these columns."""
-        return dataclasses.replace(self, columns=[column for column in self.columns if column not in columns])
+        dropped = set(columns)
+        return dataclasses.replace(self, columns=[column for column in self.columns if column not in dropped])
 
     def take(self, rows: np.ndarray) -> "Table":
         """Some rows, by position."""

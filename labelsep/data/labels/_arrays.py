@@ -1,5 +1,6 @@
 """Arrays, in which position is identity and -1 is no label."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,7 @@ SOURCE = "the array"
 
 def as_array(source: Any, ndim: int, wanted: str) -> np.ndarray:
     """`source` as an array with `ndim` axes; `wanted` says what those are."""
-    if len(shape := getattr(source, "shape", ())) == 2:
-        limits.check(SOURCE, shape[0] * shape[1], limits.MAX_CELLS, "cells")
+    limits.check(SOURCE, math.prod(getattr(source, "shape", ())), limits.MAX_CELLS, "cells")
     # A list goes by way of objects, or NumPy would turn the NaN and -1 among strings into text.
     try:
         array = np.array(source, dtype=object) if isinstance(source, list | tuple) else np.asarray(source)
@@ -24,7 +24,7 @@ def as_array(source: Any, ndim: int, wanted: str) -> np.ndarray:
     if array.ndim != ndim or array.dtype.kind in "Vc":
         found = f"an array of shape {array.shape}" if array.ndim else f"a {type(source).__name__}"
         raise InputError(f"Expected a path, a DataFrame or {wanted}, but got {found}.")
-    return np.where(source.mask, None, array.astype(object)) if np.ma.is_masked(source) else array
+    return np.where(source.mask, -1, array.astype(object)) if np.ma.is_masked(source) else array
 
 
 def labels(values: np.ndarray) -> Cells:
@@ -42,7 +42,7 @@ def read(source: Any) -> Answers:
     array = as_array(source, 2, "an [N, K] array with rows of one length (fill the gaps with -1)")
     if array.dtype.kind in "if":
         present = (array != -1) & (array == array)
-        limits.check(SOURCE, np.count_nonzero(present), limits.MAX_LABELS, "labels")
+        limits.check(SOURCE, int(present.sum()), limits.MAX_LABELS, "labels")
         places = np.flatnonzero(present)
         label = labels(array[present])
     else:

@@ -98,6 +98,11 @@ def _labels(answers: Answers, source: str) -> tuple[Cells, dict[str, int], list[
         notices.append(f"Not taken as labels: {summary}.")
     if doubtful := sorted(name for name in label.text.to_pylist() if name.casefold() in MISSING):
         notices.append(f"Took {listing(doubtful)} as a class. To mean no label, leave the cell empty.")
+    classes = {name.casefold() for name in label.text.to_pylist()}
+    if slips := sorted(
+        name for name in label.text.to_pylist() if name[-1] in ".,;" and name[:-1].casefold() in classes
+    ):
+        notices.append(f"Kept {listing(slips)} apart from the class without the last mark. Correct it if it is a slip.")
     return label, reasons, notices
 
 

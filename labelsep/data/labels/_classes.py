@@ -1,6 +1,7 @@
 """Which answers are the same class."""
 
 import ast
+import functools
 import json
 import re
 import unicodedata
@@ -25,9 +26,10 @@ def tidy(text: str) -> str:
     return re.sub(r"^(-?\d+)(\.0+|,00?)$", r"\1", " ".join(unicodedata.normalize("NFC", text).split()))
 
 
+@functools.lru_cache(MAX_SPELLINGS)  # Each column of a wide table asks about the same few texts.
 def key(text: str) -> str:
     """What the spellings of one class have in common."""
-    return tidy(text).casefold()
+    return tidy(unicodedata.normalize("NFKC", text)).casefold()
 
 
 def choices(text: str) -> list[str]:
@@ -83,9 +85,9 @@ def merge(label: Cells, source: str, where: Callable[[int], str]) -> tuple[Cells
     votes: dict[str, int] = {}
     for name, count in zip(spelt, counts, strict=True):
         votes[name] = votes.get(name, 0) + count
-    best = {name.casefold(): name for name in sorted(votes, key=lambda name: (votes[name], name))}
+    best = {key(name): name for name in sorted(votes, key=lambda name: (votes[name], name))}
     check_count(source, len(best) - ("" in best))
-    final = [best[name.casefold()] for name in spelt]
+    final = [best[key(name)] for name in spelt]
     values = label.values
     if values is not None and final != written:
         # Numbers keep their type, and only text is spelt anew.

@@ -2,16 +2,32 @@
 
 from collections.abc import Sequence
 
+import pandas as pd
 import pyarrow.compute as pc
 
 from labelsep.data.files import Cells, Column, Table, names
 from labelsep.data.files.cells import determines
+from labelsep.data.labels import _classes
 from labelsep.errors import InputError
 
 
 def titles(columns: Sequence[Column], most: int = 8) -> str:
     """Some columns' names, for a message."""
     return names.listing(sorted(column.name for column in columns), most)
+
+
+def headers(columns: list[Column]) -> Cells:
+    """The columns' names, as one column. A DataFrame's keep their dtype."""
+    if any(column.header is None for column in columns):
+        return Cells.of([column.name for column in columns])
+    return Cells.of(pd.Index([column.header for column in columns], tupleize_cols=False))
+
+
+def vocabulary(column: Column) -> set[str]:
+    """The classes that a column would bring; none if they are too many."""
+    if column.size > _classes.MAX_SPELLINGS:
+        return set()
+    return {_classes.key(text) for text in column.cells.text.to_pylist()}
 
 
 def one(table: Table, found: Sequence[Column], role: str, group: str = "labels") -> Column:
@@ -59,10 +75,17 @@ def id_columns(table: Table) -> list[Column]:
     return table.named(names.ITEM) or [c for c in others if not_items.isdisjoint(names.words(c.name))]
 
 
+def is_surely_id(column: Column) -> bool:
+    """Whether the header can only mean ids, unlike `question` or `image`, which could be a class."""
+    if not set(names.ANNOTATOR).isdisjoint(names.words(column.name)):
+        return False
+    return column.key in ("item", "task", "index", "row") or names.words(column.name)[-1:] == ["id"]
+
+
 def row_ids(table: Table) -> Column | None:
     """The ids of a table with a row per item, if their name or being the index shows them."""
     named = id_columns(table) or [column for column in table.columns if column.is_index and column.name]
-    return min(named, key=lambda column: (-column.size, preference(column)), default=None)
+    return min(named, key=lambda column: (-column.size, not is_surely_id(column), preference(column)), default=None)
 
 
 def repeated_ids(table: Table, found: list[Column], annotator: Column | None) -> list[Column]:

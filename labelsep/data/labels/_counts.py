@@ -16,6 +16,7 @@ _CLASS_WORDS = {"class", "category", "count", "counts", "votes", "n", "num", "st
 _ANNOTATOR_WORDS = frozenset({*names.ANNOTATOR, "ann", "annot", "doctor", "radiologist", "pathologist"})
 _SAMPLE_CELLS = 2_000_000
 _FEW_ROWS = 10
+_ALWAYS_TOTAL = set(names.TOTAL) - {"n", "count", "weight"}  # Those three could be classes.
 
 
 def names_annotator(name: str) -> bool:
@@ -32,16 +33,21 @@ def missing_marks(cells: Cells) -> np.ndarray:
 
 
 def is_numeric(column: Column) -> bool:
-    """Whether a column holds only whole numbers and gaps."""
-    numbers = column.cells.numbers()[~missing_marks(column.cells)]
-    return bool((np.isfinite(numbers) & (numbers == np.floor(numbers))).all())
+    """Whether a column holds mostly whole numbers. One with a slip in it must not vanish as if it were text."""
+    numbers, counts = column.cells.numbers(), column.cells.counts() * ~missing_marks(column.cells)
+    return bool(2 * counts[numbers == np.floor(numbers)].sum() > counts.sum())
 
 
-def headers(columns: list[Column]) -> Cells:
-    """The columns' names, as one column. A DataFrame's keep their dtype."""
-    if any(column.header is None for column in columns):
-        return Cells.of([column.name for column in columns])
-    return Cells.of(pd.Index([column.header for column in columns], tupleize_cols=False))
+def check_not_shares(table: Table, columns: list[Column]) -> None:
+    """Refuses vote shares or percentages, whose every fraction would otherwise be a class."""
+    columns = [column for column in columns if column.size and np.isfinite(column.cells.numbers()).all()]
+    if len(columns) > 1 and ((numbers := np.nan_to_num(_numbers(columns))) % 1).any():
+        sums = numbers.sum(axis=1)
+        if np.allclose(sums, 1, rtol=0.03) or np.allclose(sums, 100, rtol=0.03):
+            raise InputError(
+                f"{table.source} holds shares in {_columns.titles(columns, 5)}, not labels or vote counts.\n"
+                "Multiply each row by its number of votes."
+            )
 
 
 def _numbers(columns: list[Column]) -> np.ndarray:
@@ -54,17 +60,22 @@ def _numbers(columns: list[Column]) -> np.ndarray:
 def _total(columns: list[Column]) -> Column | None:
     """The column that is the sum of the others."""
     numbers = np.nan_to_num(_numbers(columns))
-    sums = (2 * numbers == numbers.sum(axis=1, keepdims=True)).all(axis=0) & numbers.any()
+    sums = ((2 * numbers == numbers.sum(axis=1, keepdims=True)) & (numbers > 0)).sum(axis=0) > 0.8 * len(numbers)
     found = [column for column, is_sum in zip(columns, sums, strict=True) if is_sum]
     named = [column for column in found if column.key in names.TOTAL]
-    clear = len(found) == 1 and len(columns) > 2 and len(numbers) >= _FEW_ROWS and not names_annotator(found[0].name)
-    return named[0] if named else found[0] if clear else None
+    # Without a name to go by, it must be the sum in every row of a long table.
+    if len(found) == 1 and len(columns) > 2 and len(numbers) >= _FEW_ROWS:
+        named += found * bool((2 * numbers[:, sums][:, 0] == numbers.sum(axis=1)).all())
+    return named[0] if named else None
 
 
 def has_equal_sums(columns: list[Column]) -> bool:
     """Whether rows that differ all have one sum, as when every item got the same number of votes."""
+    if len(columns) < 2:
+        return False
     numbers = np.nan_to_num(_numbers(columns))
-    return len(numbers) > 2 and np.ptp(numbers.sum(axis=1)) == 0 and bool(np.ptp(numbers, axis=0).any())
+    enough = len(numbers) > 2 or (len(numbers) == 2 and numbers.max() > 1)
+    return bool(enough and np.ptp(numbers.sum(axis=1)) == 0 and np.ptp(numbers, axis=0).any())
 
 
 def wide_or_counts(table: Table, columns: list[Column]) -> tuple[str, str]:
@@ -73,7 +84,7 @@ def wide_or_counts(table: Table, columns: list[Column]) -> tuple[str, str]:
         return "wide", ""
     if total := _total(columns):
         return "counts", f"they add up to {names.quote(total.name)}"
-    columns = [column for column in columns if column.key not in names.TOTAL] or columns
+    columns = [column for column in columns if column.key not in _ALWAYS_TOTAL] or columns
     numbers = _numbers(columns)
     if (numbers < 0).any():
         return "wide", "some are negative"
@@ -94,10 +105,13 @@ def wide_or_counts(table: Table, columns: list[Column]) -> tuple[str, str]:
 def _by_numbers(numbers: np.ndarray, stems: set[str]) -> tuple[str, str] | None:
     """Annotators tend to agree along a row, whereas classes compete for a row's votes."""
     filled, votes = ~np.isnan(numbers), np.nan_to_num(numbers)
-    # The variance of the row sums, against what unrelated columns would give.
-    spread = votes.sum(axis=1).var() / max(votes.var(axis=0).sum(), 1e-9)
+    spread = _spread(votes)
     if not filled.all():
         if (numbers == 0).any():
+            # The gaps alone make the sums of a sparse wide table alike, so they are also filled in neutrally.
+            neutral = np.where(filled, numbers, votes.sum(axis=0) / filled.sum(axis=0).clip(1))
+            if len(numbers) >= _FEW_ROWS and spread < 0.35 and _spread(neutral) < 0.6:
+                return "counts", "the rows have much the same sum"
             return "wide", "they have both zeros and gaps"
         # Where a gap stands for no votes, the cells of a fuller row are smaller.
         fullness, values = np.broadcast_to(filled.sum(axis=1)[:, None], filled.shape)[filled], numbers[filled]
@@ -114,37 +128,32 @@ def _by_numbers(numbers: np.ndarray, stems: set[str]) -> tuple[str, str] | None:
     return None
 
 
+def _spread(numbers: np.ndarray) -> float:
+    """The variance of the rows' sums, as a share of what unrelated columns would give."""
+    unrelated = numbers.var(axis=0).sum()
+    return float(numbers.sum(axis=1).var() / unrelated) if unrelated else 1.0
+
+
 def _agreement(numbers: np.ndarray) -> float:
     """Fleiss's kappa of a table with no gaps."""
     codes = np.unique(numbers, return_inverse=True)[1].reshape(numbers.shape)
     same = np.unique(codes + np.arange(len(codes))[:, None] * codes.size, return_counts=True)[1]
-    observed = (same * (same - 1)).sum() / (codes.size * (codes.shape[1] - 1))
+    observed = (same * (same - 1)).sum() / (codes.size * (numbers.shape[1] - 1))
     chance = ((np.bincount(codes.ravel()) / codes.size) ** 2).sum()
     return float((observed - chance) / max(1 - chance, 1e-9))
 
 
-def read(table: Table, item: Cells, columns: list[Column], numeric: list[Column]) -> tuple[Answers, list[Column]]:
-    """The votes, and the columns that they were read from."""
-    # A column of numbers with a slip in it must not vanish as if it were text.
-    for column in columns:
-        if column not in numeric and column.key not in ("id", "index", "row"):
-            if 2 * column.cells.counts()[
-                np.isfinite(column.cells.numbers())
-            ].sum() > column.cells.filled.sum() and not names.is_id(column.name):
-                numeric = [*numeric, column]
-    total = _total(numeric) if numeric else None
-    used = [
-        column
-        for column in numeric
-        if column is not total and (total or column.key not in names.TOTAL[:2] + names.TOTAL[5:])
-    ]
+def read(table: Table, item: Cells, columns: list[Column]) -> tuple[Answers, list[Column]]:
+    """The votes in some columns of numbers, and those that were not totals."""
+    total = _total(columns) if columns else None
+    used = [column for column in columns if column is not total and column.key not in _ALWAYS_TOTAL]
     if not used:
-        raise InputError(f"{table.source} has no columns of vote counts. {table.describe()} Check the layout.")
+        raise InputError(f"{table.source} has no columns of vote counts, which are whole numbers. Check the layout.")
     votes = [_votes(table, column) for column in used]
     kept, notices = _rows(item, votes)
     filled = [np.flatnonzero(kept & (own > 0)) for own in votes]
     rows = np.concatenate(filled)
-    classes = headers(used)
+    classes = _columns.headers(used)
     if all(re.match(_COUNT_PREFIX, column.name) for column in used):
         classes = Cells.of([re.sub(_COUNT_PREFIX, "", column.name) for column in used])
     answers = Answers(

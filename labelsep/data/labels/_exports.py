@@ -51,7 +51,7 @@ def first(table: Table, *keys: str) -> Column | None:
 
 def is_called(column: Column, name: str) -> bool:
     """Whether the user means this column, with or without the platform's prefix and `.label`."""
-    prefixes = ("", "input", "answer", "output", "golden", "data")
+    prefixes = ("", "input", "answer", "output", "data")
     own = (column.key, column.key + "label")
     return any(names.key(name) == prefix + key for prefix in prefixes for key in own)
 
@@ -60,13 +60,15 @@ def read(export: Export, reading: Reading) -> Answers:
     """Picks the item, the question and its gold."""
     table = export.table
     for name in reading.ignore:
-        if not any(is_called(column, name) for column in export.inputs + export.questions + export.gold):
+        if not any(is_called(column, name) for column in export.inputs + export.questions):
             table.find(name, "labels.ignore")
 
     def kept(columns: list[Column]) -> list[Column]:
         return [column for column in columns if not any(is_called(column, name) for name in reading.ignore)]
 
-    inputs = kept(export.inputs)
+    inputs, questions = kept(export.inputs), kept(export.questions)
+    if not questions:
+        raise InputError(f"{table.source} has no answers that are a choice of class. Export it once work is submitted.")
     gold = _columns.gold_column(dataclasses.replace(table, columns=inputs))
     inputs = [column for column in inputs if column.key not in names.GOLD and column.size]
     notices = []
@@ -76,13 +78,12 @@ def read(export: Export, reading: Reading) -> Answers:
     else:
         item, origin = _items(export, inputs)
         notices.append(f"Items are identified by {origin}. To choose, set {names.option('item')}.")
-    questions = kept(export.questions)
     question = _question(table.source, questions, item, reading.question or reading.label)
     if others := [column for column in questions if column is not question and column.size]:
         notices.append(f"Read the answers to {names.quote(question.name)}, and not {_columns.titles(others)}.")
     golden = [column for column in export.gold if column.key == question.key and column.size]
-    prefix_named = any(names.key(name) == "golden" + question.key for name in reading.ignore)
-    gold = golden[0] if golden and not prefix_named else gold
+    if golden and "golden" + question.key not in map(names.key, reading.ignore):
+        gold = golden[0]
     annotator = table.find(reading.annotator, "labels.annotator") if reading.annotator else export.annotator
     return Answers(
         export.layout,
@@ -98,16 +99,25 @@ def read(export: Export, reading: Reading) -> Answers:
 
 def _items(export: Export, inputs: list[Column]) -> tuple[Cells, str]:
     """The project's own ids if an input tells all tasks apart, or else the platform's, or all the inputs together."""
-    task = export.task if export.task and export.task.cells.filled.all() else None
-    own = [c for c in inputs if c.cells.filled.all() and all(determines(c.cells, other.cells) for other in inputs)]
-    if task:
-        own = [
-            column
-            for column in own
-            if names.is_id(column.name)
-            or (_columns.is_compact(column.cells) and (export.reposts or determines(column.cells, task.cells)))
-        ]
-        own = [column for column in own if _columns.is_compact(column.cells) and column.size > (task.size > 1)]
+    answered = np.any([column.cells.filled for column in export.questions], axis=0)
+    task = export.task if export.task and export.task.cells.filled[answered].all() else None
+
+    def identifies(column: Column) -> bool:
+        cells = column.cells.take(answered)
+        if not cells.filled.all():
+            return False
+        settles_inputs = all(determines(cells, other.cells.take(answered)) for other in inputs)
+        if not task:
+            return settles_inputs
+        if not _columns.is_compact(cells) or column.size == 1 < task.size:
+            return False
+        tasks = task.cells.take(answered)
+        one_to_one = determines(cells, tasks) and determines(tasks, cells)
+        # Two tasks may well show the same word, but the same id, file or address is the same item.
+        is_reference = names.is_id(column.name) or (export.reposts and cells.matches(r"\d|\w[./]\w").all())
+        return one_to_one or (settles_inputs and is_reference)
+
+    own = [column for column in inputs if identifies(column)]
     if own:
         best = min(own, key=_columns.preference)
         return best.cells, f"the input {names.quote(best.name)}"
@@ -138,14 +148,11 @@ def _question(source: str, questions: list[Column], item: Cells, wanted: str) ->
         return found[0]
     found = [column for column in questions if column.size] or questions[:1]
     if len(found) > 1:
-        found = [c for c in found if not names.is_remark(c.name) and not names.is_aside(c.name)] + [
-            column for column in found if "confidence" in names.words(column.name)
-        ] or found
+        found = [c for c in found if not (names.is_remark(c.name) or names.is_time(c.name))] or found
         found = [column for column in found if not _classes.is_free_text(column.cells, item)] or found
-    if not found:
-        raise InputError(f"{source} has no answers that are a choice of one class. Export it once work is submitted.")
     if len(found) > 1:
         raise InputError(
-            f"{source} holds several questions: {_columns.titles(found, 12)}.\nPick one with {names.option('question')}."
+            f"{source} holds several questions: {_columns.titles(found, 12)}.\n"
+            f"Pick one with {names.option('question')}."
         )
     return found[0]

@@ -86,7 +86,7 @@ def with_gold(annotations: Annotations, source: Any, *, item: str = "", label: s
     gold, clashes = _per_item(len(annotations.items), at, classes)
     if clashes.any():
         row = int(clashes.argmax())
-        both = sorted({classes.at(k) for k in np.flatnonzero((at == at[row]) & classes.filled)})
+        both = sorted({classes.at(int(k)) for k in np.flatnonzero((at == at[row]) & classes.filled)})
         raise InputError(
             f"{where(row)}, is one of several gold answers for {quote(ids.at(row))}: {listing(both)}. Keep one."
         )
@@ -95,7 +95,8 @@ def with_gold(annotations: Annotations, source: Any, *, item: str = "", label: s
     if len(unmatched.text):
         notices.append(
             f"No labels match {count(len(unmatched.text), 'id')} in {name}: "
-            f"{listing(unmatched.index(natural_order(unmatched.text)))}. The labels have {listing(annotations.items, 3)}."
+            f"{listing(unmatched.index(natural_order(unmatched.text)))}. "
+            f"The labels have {listing(annotations.items, 3)}."
         )
     if not _shares_a_class(annotations, gold):
         raise InputError(

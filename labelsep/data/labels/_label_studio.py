@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from labelsep.data.files import Column, Table, names
-from labelsep.data.files.cells import as_text, determines
+from labelsep.data.files.cells import as_text, determines, num_pairs
 from labelsep.data.files.table import from_records
 from labelsep.data.labels import _exports
 from labelsep.data.labels._answers import Answers
@@ -39,17 +39,25 @@ def _flat(table: Table, reading: Reading) -> Answers:
     task = table.named(["id"])[0]
     fields = [column for column in table.columns if column.key not in _FIXED and not column.is_index]
     wanted = reading.question or reading.label
-    varying = [c for c in fields if not determines(task.cells, c.cells) or (wanted and _exports.is_called(c, wanted))]
+    varying = [c for c in fields if _is_answer(c, task) or (wanted and _exports.is_called(c, wanted))]
     # Spans and boxes are lists of objects that say where they are.
     questions = [column for column in varying if not column.cells.matches(r'^\[\{.*"(start|x|points)":').any()]
     if all(names.is_remark(column.name) for column in questions):
         steady = [c for c in fields if c not in varying and c.key not in names.GOLD and not names.is_id(c.name)]
         named = [column for column in steady if column.key in names.LABEL]
         steady = [column for column in steady if column.key not in names.CONTENT]
-        questions += named or [column for column in steady if column.size < task.size] or steady
+        repeating = [column for column in steady if column.size < task.size]
+        questions += named or [column for column in repeating if column.size > 1] or repeating or steady
     inputs = [column for column in fields if column not in varying + questions]
     annotator = table.named(["annotator"])[0]
     return _exports.read(_exports.Export("label_studio", table, inputs, questions, annotator, task), reading)
+
+
+def _is_answer(column: Column, task: Column) -> bool:
+    """Whether a column differs within tasks, other than as a text does that was edited in a row or two."""
+    differences = num_pairs(task.cells, column.cells) - task.size
+    is_edited_text = column.size >= max(0.9 * task.size, 10) and differences <= 0.2 * task.size
+    return not (is_edited_text or determines(task.cells, column.cells))
 
 
 def _nested(table: Table, reading: Reading) -> Answers:
@@ -57,7 +65,8 @@ def _nested(table: Table, reading: Reading) -> Answers:
     fields = {column.key: _objects(column) for column in table.named(keys)}
     tasks, people, results, cancelled, golden = [], [], [], [], []
     kinds: dict[str, str] = {}
-    for row, annotations in enumerate(fields.get("annotations") or fields["completions"]):
+    nested = fields.get("annotations") or fields["completions"]
+    for row, annotations in enumerate(nested):
         _expect(table, row, "data", fields["data"][row], dict)
         for annotation in _expect(table, row, "annotations", annotations or [], list) or [None]:
             tasks.append(row)
@@ -81,7 +90,8 @@ def _nested(table: Table, reading: Reading) -> Answers:
     answers = _exports.read(_exports.Export("label_studio", own, data, chosen, who, task), reading)
     if others := sorted(set(kinds) - {column.name for column in chosen}):
         answers.notices.append(f"Results that were not read as labels: {names.listing(others)}.")
-    answers.dropped = {"cancelled": np.array(cancelled)}
+    unanswered = np.array([not annotations for annotations in nested])[rows]
+    answers.dropped = {"cancelled": np.array(cancelled), "unanswered": unanswered}
     for reason, key in (("draft", "drafts"), ("prediction", "predictions")):
         answers.skipped[reason] = sum(len(value) for value in fields.get(key, []) if isinstance(value, list))
     if any(golden) and not any(names.key(name) == "groundtruth" for name in reading.ignore):

@@ -11,6 +11,8 @@ from labelsep.data.labels._answers import Answers, by_status
 from labelsep.errors import InputError
 from labelsep.settings import Reading
 
+_QUESTION = ("question", "questionid", "questionname")
+
 
 def read(table: Table, reading: Reading) -> Answers:
     """Finds the item, annotator and label columns: by option, by name, or as the only one that fits."""
@@ -24,9 +26,15 @@ def read(table: Table, reading: Reading) -> Answers:
     gold = _columns.gold_column(rest)
     annotator = chosen.get("annotator") or _annotator(rest)
     rest = rest.drop([gold, annotator])
-    labels = [chosen["label"]] if reading.label else _labels(rest)
-    item = chosen.get("item") or _item(rest.drop(labels), table, annotator)
+    labels = [chosen["label"]] if reading.label else label_columns(rest)
+    questions = _questions(rest, chosen.get("item"))
+    item = chosen.get("item") or _item(rest.drop([*labels, *questions]), table, annotator)
     rest = rest.drop([item])
+    if questions and not determines(item.cells, questions[0].cells):
+        raise InputError(
+            f"{table.source} holds several questions: {names.listing(sorted(questions[0].cells.text.to_pylist()), 12)}"
+            f".\nPick one with {names.option('question')}."
+        )
     label = _columns.one(table, _narrow(labels or _unnamed(rest), item), "label")
     rest = rest.drop([label])
     weight = None if annotator else next((c for c in rest.named(names.TOTAL) if _is_count(c)), None)
@@ -59,8 +67,17 @@ def read(table: Table, reading: Reading) -> Answers:
     return answers
 
 
+def _questions(table: Table, item: Column | None) -> list[Column]:
+    """A column `question` holds the items, unless another one has more ids that each come more than once."""
+    found = table.named(_QUESTION)
+    if item or not found:
+        return found
+    others = [column.size for column in _columns.id_columns(table.drop(found)) if 2 * column.size <= len(table)]
+    return [column for column in found if column.size < max(others, default=0)]
+
+
 def _one_question(table: Table, rest: Table, reading: Reading) -> Answers:
-    column = next(iter(rest.named(["question", "questionid", "questionname"])), None)
+    column = next(iter(rest.named(_QUESTION)), None)
     if column is None:
         raise InputError(
             f"{table.source} has no column 'question' to pick {names.quote(reading.question)} from.\n"
@@ -88,7 +105,8 @@ def _annotator(table: Table) -> Column | None:
     return _columns.one(table, [best, *(c for c in others if not determines(best.cells, c.cells))], "annotator")
 
 
-def _labels(table: Table) -> list[Column]:
+def label_columns(table: Table) -> list[Column]:
+    """The columns with a usual name for labels."""
     return table.named(names.LABEL) or table.named(names.WEAK_LABEL)
 
 
@@ -113,7 +131,7 @@ def _item(rest: Table, table: Table, annotator: Column | None) -> Column:
             found += [c for c in others if c.size < len(rest) == num_pairs(c.cells, annotator.cells)]
         elif not found:
             found = others
-            if len(found) > 1 and not _labels(table):
+            if len(found) > 1 and not label_columns(table):
                 return _columns.one(table, found, "item")
     return _columns.one(table, _columns.repeated_ids(rest, found, annotator), "item")
 

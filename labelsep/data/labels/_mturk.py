@@ -131,11 +131,4 @@ def _unstack(export: _exports.Export) -> _exports.Export | None:
         return [dataclasses.replace(column, data=column.written.take(kept).used()) for column in columns]
 
     answered = take([stack(name, family) for name, family in questions.items()])
-    # What a whole HIT shares is part of an item's identity only if the item has no id of its own.
-    shared = (
-        []
-        if any(names.is_id(column.name) for column in own)
-        and not any(names.is_id(c.name) and names.is_known(c.name) for c in shared)
-        else shared
-    )
     return _exports.Export("mturk", fixed, take(own) + shared, answered, _exports.first(fixed, "workerid"), None)

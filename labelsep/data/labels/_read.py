@@ -9,7 +9,7 @@ import pandas as pd
 from labelsep.annotations import Annotations
 from labelsep.data import files
 from labelsep.data.files import Table, names
-from labelsep.data.labels import _arrays, _columns, _label_studio, _long, _mturk, _toloka, _wide
+from labelsep.data.labels import _arrays, _label_studio, _layout, _mturk, _toloka
 from labelsep.data.labels._answers import Answers
 from labelsep.data.labels._assemble import assemble
 from labelsep.errors import InputError, suggest
@@ -68,32 +68,4 @@ def _answers(table: Table, reading: Reading) -> Answers:
             f"{table.source} lacks the columns of a {reading.layout} export. {table.describe()}\n"
             "Leave the layout unset to have it worked out."
         )
-    table = table.drop([table.find(name, "labels.ignore") for name in reading.ignore])
-    if reading.layout == "long" or (not reading.layout and _is_long(table, reading)):
-        return _long.read(table, reading)
-    return _wide.read(table, reading)
-
-
-def _is_long(table: Table, reading: Reading) -> bool:
-    """Whether a column names annotators or labels, and is not one among others of its kind."""
-    if reading.annotator or reading.label or reading.question:
-        return True
-    annotators = table.named(names.ANNOTATOR)
-    labels = table.named(names.LABEL) or table.named(names.WEAK_LABEL)
-    if annotators and labels:
-        return True
-    ids = table.find(reading.item, "labels.item") if reading.item else _columns.row_ids(table)
-    others = [c for c in table.drop([ids, *annotators, *labels]).columns if not c.is_index and c.key not in names.GOLD]
-    if not annotators and not labels:
-        return bool(ids and ids.size < len(table) and len(others) == 1)
-    if ids and 2 * ids.size < len(table):
-        return True
-    named = annotators or labels
-    own = _wide.vocabulary(named[0])
-    peers = [
-        c
-        for c in named[1:] + others
-        if 2 * len(own & _wide.vocabulary(c)) > min(len(own), c.size) and c.size < len(own) + max(5, len(own))
-    ]
-    peers = [column for column in peers if not names.is_aside(column.name) and column.key not in names.TOTAL]
-    return not peers or bool(ids and ids.size < len(table) and len(peers) == 1)
+    return _layout.read(table, reading)
