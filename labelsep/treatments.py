@@ -23,7 +23,12 @@ __all__ = ["METHODS", "NAMES", "treat"]
 
 NAMES = ("majority", "em", "separate", "posterior", "likelihood")
 
-_FITS = {"majority": aggregation.pooled, "one_coin": aggregation.one_coin, "dawid_skene": aggregation.dawid_skene}
+_FITS = {
+    "majority": aggregation.pooled,
+    "one_coin": aggregation.one_coin,
+    "dawid_skene": aggregation.dawid_skene,
+    "auto": aggregation.auto,
+}
 METHODS = tuple(_FITS)
 
 
@@ -45,8 +50,8 @@ def treat(
         votes: `[N, K]` labels, a column per annotator; -1 is no label.
         num_classes: C.
         names: The treatments wanted, from `NAMES`.
-        method: EM's model of the annotators: `one_coin`, `dawid_skene`, or `majority`, which tells no annotator from
-            another and fits one pooled matrix.
+        method: EM's model of the annotators: `one_coin`, `dawid_skene`, `auto`, or `majority`, which tells no annotator
+            from another and fits one pooled matrix.
         tolerance: Ends EM for `posterior` and `likelihood`. For `em` it ends once the labels are stable, as in Wei.
         max_steps: The most rounds of EM.
 

@@ -1,4 +1,7 @@
-"""Models of an annotator. Each is an M-step, and the log-likelihood that the E-step needs."""
+"""Models of an annotator. Each is an M-step, and the log-likelihood that the E-step needs.
+
+Shrinkage is ours. It gives every annotator pseudo-labels that look like the crowd's, at their own level of skill.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,68 +10,158 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from labelsep.aggregation._labels import Labels, sum_by_item_and_label
+from labelsep.aggregation import _sums
+from labelsep.aggregation._labels import Labels
+from labelsep.aggregation._sums import by_group, take
+
+_TINY = 1e-30  # Keeps logs finite without smoothing, as a missing label multiplies one by 0.
+
+_Lookup = Callable[[jax.Array], jax.Array]
+
+
+class Smoothing(NamedTuple):
+    """What the M-step adds to the counts.
+
+    Attributes:
+        count: A pseudo-count for every outcome.
+        shrinkage: The strength of the pull toward the crowd, usually 1. None compiles no pull.
+        as_coin: Makes the shrunk `FULL` model keep only each annotator's accuracy, which is the shrunk `ONE_COIN`
+            model. It is traced, so that one compiled program can try both.
+    """
+
+    count: ArrayLike
+    shrinkage: ArrayLike | None = None
+    as_coin: ArrayLike = False
+
+
+class Parameters(NamedTuple):
+    """An annotator model's estimates.
+
+    Attributes:
+        logs: Log-probabilities, in the model's own arrangement.
+        recall: `[A, C]` or `[A, 1]`: the chance that an annotator names the true class.
+    """
+
+    logs: jax.Array
+    recall: jax.Array
 
 
 class AnnotatorModel(NamedTuple):
-    """Parameters are log-probabilities, each with the same pseudo-count, so EM's objective needs only their sum."""
+    """The steps that differ between models."""
 
-    expected_counts: Callable[[Labels, jax.Array], jax.Array]  # [N, C] posterior -> [A, ..., outcomes]
-    log_likelihood: Callable[[Labels, jax.Array], jax.Array]  # parameters -> [N, C]
-    confusions: Callable[[Labels, jax.Array], jax.Array]  # parameters -> [A, C, C]
+    estimate: Callable[[Labels, _Lookup, Smoothing], Parameters]  # The lookup gives a block's [C, B] posterior.
+    log_likelihood: Callable[[Labels, jax.Array], _Lookup]  # logs -> a lookup of a block's [C, B]
+    confusions: Callable[[Labels, jax.Array], jax.Array]  # logs -> [A, C, C], for labels from `from_votes`
 
 
-def log_frequencies(counts: jax.Array, smoothing: ArrayLike) -> jax.Array:
-    """Normalises the last axis, in logs. They stay finite without smoothing, as a missing label multiplies one by 0."""
-    counts = jnp.maximum(counts + smoothing, 1e-30)
+def log_frequencies(counts: jax.Array, pseudo_counts: ArrayLike) -> jax.Array:
+    """Normalises the last axis, in logs."""
+    counts = jnp.maximum(counts + pseudo_counts, _TINY)
     return jnp.log(counts) - jnp.log(counts.sum(axis=-1, keepdims=True))
 
 
-def _sum_rows(labels: Labels, rows: jax.Array, group: jax.Array, num_groups: int) -> jax.Array:
-    """Adds the labels' weighted `[L, ...]` rows by group.
+def _shrunk_accuracy(right: jax.Array, sizes: jax.Array, shrinkage: ArrayLike) -> tuple[jax.Array, jax.Array]:
+    """The crowd's accuracy, and each annotator's under a beta prior around it, from `[A]` counts of labels.
 
-    A float32 total that takes a million small terms one by one keeps three digits, and EM then never settles. So
-    blocks of items are summed apart. Blocks depend on items alone, so that missing labels change no rounding.
+    The prior is fitted by its moments. It counts for 2 labels where annotators differ widely, and for up to 1,000 where
+    they differ no more than chance would make them.
     """
-    num_blocks = max(1, min(labels.num_items // (8 * labels.num_classes), 256))
-    segment = labels.item % num_blocks * num_groups + group
-    sums = jax.ops.segment_sum(labels.weight[:, None] * rows, segment, num_blocks * num_groups)
-    return sums.reshape(num_blocks, num_groups, -1).sum(axis=0)
+    total_right, total = _total(right, sizes)
+    crowd = jnp.clip((total_right + 1) / (total + 2), 1e-6, 1 - 1e-6)
+    scatter = (right - sizes * crowd) ** 2 / (jnp.maximum(sizes, 1) * crowd * (1 - crowd))
+    excess, pairs = _total(jnp.where(sizes > 1, scatter - 1, 0), jnp.maximum(sizes - 1, 0))
+    strength = shrinkage * (1 / jnp.clip((excess + 1) / jnp.maximum(pairs, 1), 1e-3, 1 / 3) - 1)
+    return crowd, jnp.clip((right + strength * crowd + _TINY) / (sizes + strength + 2 * _TINY), 1e-6, 1 - 1e-6)
 
 
-def _full_counts(labels: Labels, posterior: jax.Array) -> jax.Array:
-    size = labels.num_classes
-    pair = labels.annotator * size + labels.label
-    by_label = _sum_rows(labels, posterior[labels.item], pair, labels.num_annotators * size)
-    return by_label.reshape(-1, size, size).swapaxes(1, 2)
+def _total(*columns: jax.Array) -> jax.Array:
+    """Each column's sum, added in order, so that annotators without labels change no rounding."""
+    return by_group(jnp.stack(columns, axis=1), jnp.zeros(len(columns[0]), int), 1)[0]
 
 
-def _full_log_likelihood(labels: Labels, log_confusions: jax.Array) -> jax.Array:
-    evidence = labels.weight[:, None] * log_confusions.swapaxes(1, 2)[labels.annotator, labels.label]
-    return jax.ops.segment_sum(evidence, labels.item, labels.num_items)
+def _coin_estimate(labels: Labels, posterior: _Lookup, smoothing: Smoothing) -> Parameters:
+    """Its `logs` are `[A, 2]`: of a right label, and of a wrong one."""
+    label = take(labels.label, labels.pair)
+
+    def prepare(block: jax.Array) -> _Lookup:
+        beliefs = posterior(block)
+        whole = beliefs.sum(axis=0)
+
+        def right_and_wrong(answers: jax.Array) -> jax.Array:
+            right = take(beliefs, (take(label, answers), jnp.arange(len(answers))))
+            return jnp.stack([right, whole - right], axis=1)
+
+        return right_and_wrong
+
+    outcomes = by_group(_sums.by_pair(labels, 2, prepare), labels.annotator, labels.num_annotators)
+    if smoothing.shrinkage is not None:
+        sizes = outcomes.sum(axis=1)
+        _, accuracy = _shrunk_accuracy(outcomes[:, 0], sizes, smoothing.shrinkage)
+        outcomes = jnp.maximum(sizes, 1)[:, None] * jnp.stack([accuracy, 1 - accuracy], axis=1)
+    logs = log_frequencies(outcomes, smoothing.count)
+    return Parameters(logs, jnp.exp(logs[:, :1]))
 
 
-def _coin_counts(labels: Labels, posterior: jax.Array) -> jax.Array:
-    right = posterior[labels.item, labels.label]
-    return _sum_rows(labels, jnp.stack([right, 1 - right], axis=-1), labels.annotator, labels.num_annotators)
-
-
-def _coin_entries(labels: Labels, log_coins: jax.Array) -> tuple[jax.Array, jax.Array]:
+def _coin_entries(labels: Labels, logs: jax.Array) -> tuple[jax.Array, jax.Array]:
     """Logs of the diagonal entry and of each other entry of every annotator's matrix."""
-    return log_coins[:, 0], log_coins[:, 1] - jnp.log(max(labels.num_classes - 1, 1))
+    return logs[:, 0], logs[:, 1] - jnp.log(max(labels.num_classes - 1, 1))
 
 
-def _coin_log_likelihood(labels: Labels, log_coins: jax.Array) -> jax.Array:
-    # Every label counts as wrong for all classes, and is then put right for its own: no [L, C] array is needed.
-    right, wrong = _coin_entries(labels, log_coins)
-    all_wrong = jax.ops.segment_sum(labels.weight * wrong[labels.annotator], labels.item, labels.num_items)
-    return all_wrong[:, None] + sum_by_item_and_label(labels, labels.weight * (right - wrong)[labels.annotator])
+def _coin_log_likelihood(labels: Labels, logs: jax.Array) -> _Lookup:
+    who, label = take(labels.annotator, labels.pair), take(labels.label, labels.pair)
+    right, wrong = (labels.weight * take(entry, who) for entry in _coin_entries(labels, logs))
+    classes = jnp.arange(labels.num_classes)[:, None]
+
+    def terms(answers: jax.Array) -> jax.Array:
+        return jnp.where(take(label, answers) == classes, take(right, answers), take(wrong, answers))
+
+    return lambda block: _sums.by_item(labels, block, terms)
 
 
-def _coin_confusions(labels: Labels, log_coins: jax.Array) -> jax.Array:
-    right, wrong = _coin_entries(labels, log_coins)
+def _coin_confusions(labels: Labels, logs: jax.Array) -> jax.Array:
+    right, wrong = _coin_entries(labels, logs)
     return jnp.exp(jnp.where(jnp.eye(labels.num_classes, dtype=bool), right[:, None, None], wrong[:, None, None]))
 
 
-FULL = AnnotatorModel(_full_counts, _full_log_likelihood, lambda _, log_confusions: jnp.exp(log_confusions))
-ONE_COIN = AnnotatorModel(_coin_counts, _coin_log_likelihood, _coin_confusions)
+def _full_estimate(labels: Labels, posterior: _Lookup, smoothing: Smoothing) -> Parameters:
+    """Its `logs` are `[pairs, C]`: log P(the pair's annotator gives the pair's label | class)."""
+    size, who = labels.num_classes, labels.annotator
+    padding = -size % 4 if size > 2 else 0  # A CPU adds rows of 12 numbers three times as fast as rows of 10.
+
+    def prepare(block: jax.Array) -> _Lookup:
+        beliefs = jnp.pad(posterior(block).T, ((0, 0), (0, padding)))
+        return lambda _: beliefs
+
+    counts = _sums.by_pair(labels, size + padding, prepare)[:, :size]
+    totals = by_group(counts, who, labels.num_annotators)
+    on_diagonal = labels.label[:, None] == jnp.arange(size)
+    right = by_group(jnp.where(on_diagonal, counts, 0), who, labels.num_annotators)
+    if smoothing.shrinkage is not None:
+        # Each row gets C pseudo-labels from the crowd's row, with the odds of the right answer scaled to this
+        # annotator's accuracy. The crowd's row gets C from a one-coin model in turn, which matters with many classes.
+        crowd, accuracy = _shrunk_accuracy(right.sum(axis=1), totals.sum(axis=1), smoothing.shrinkage)
+        odds = (accuracy / (1 - accuracy) * (1 - crowd) / crowd)[:, None]
+        kept, mass = jnp.where(smoothing.as_coin, 0, 1), size * jnp.where(smoothing.as_coin, 1, smoothing.shrinkage)
+        diagonal = jnp.eye(size, dtype=bool)
+        pooled = kept * by_group(counts, labels.label, size)  # [label, class]
+        pooled += size * jnp.where(diagonal, crowd, (1 - crowd) / max(size - 1, 1))
+        hit, miss = (jnp.where(side, pooled, 0).sum(axis=0) for side in (diagonal, ~diagonal))
+        scale = mass / (hit * odds + miss)
+        pseudo = take(pooled, labels.label) * jnp.where(on_diagonal, take(odds, who), 1) * take(scale, who)
+        counts, right, totals = kept * counts + pseudo, kept * right + hit * odds * scale, kept * totals + mass
+    totals = jnp.maximum(totals + size * smoothing.count, size * _TINY)
+    logs = jnp.log(jnp.maximum(counts + smoothing.count, _TINY)) - take(jnp.log(totals), who)
+    return Parameters(logs, jnp.maximum(right + smoothing.count, _TINY) / totals)
+
+
+def _full_log_likelihood(labels: Labels, logs: jax.Array) -> _Lookup:
+    table = labels.weight[:, None] * take(logs, labels.pair)
+    return lambda block: _sums.by_item(labels, block, lambda answers: take(table, answers)).T
+
+
+def _full_confusions(labels: Labels, logs: jax.Array) -> jax.Array:
+    return jnp.exp(logs).reshape(-1, labels.num_classes, labels.num_classes).swapaxes(1, 2)
+
+
+ONE_COIN = AnnotatorModel(_coin_estimate, _coin_log_likelihood, _coin_confusions)
+FULL = AnnotatorModel(_full_estimate, _full_log_likelihood, _full_confusions)

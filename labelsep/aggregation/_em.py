@@ -1,166 +1,131 @@
-"""The EM loop of Dawid & Skene (1979)."""
+"""The EM loop of Dawid & Skene (1979). Values per item are in the blocks of `Labels`."""
 
-import dataclasses
-from functools import partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from labelsep.aggregation import _annotators, _labels
+from labelsep.aggregation import _annotators
+from labelsep.aggregation._labels import Labels
+from labelsep.aggregation._sums import take
 
-_STATIC = ("num_classes", "max_steps", "until_stable")
 
-
-class EMResult(NamedTuple):
-    """What EM found.
+class Items(NamedTuple):
+    """Where EM starts, and what it knows of each item apart from its labels.
 
     Attributes:
-        posterior: `[N, C]` P(class | the item's labels). An item without labels has the prior.
-        confusions: `[A, C, C]`; entry `[a, i, j]` is P(annotator a says j | class i).
-        prior: `[C]` class frequencies.
-        label_log_likelihood: `[N, C]` log P(the item's labels | class), for `losses.likelihood`.
-        objective: `[max_steps]` log-likelihood plus the smoothing's log-prior after each round; NaN after the last.
-        converged: Whether the stopping rule was met within `max_steps`.
+        start: `[blocks, C, B]` the first posterior.
+        used: `[blocks, B]` whether the parameters are estimated from the item.
+        log_prior: `[blocks, C, B]` a gold answer or a model's prediction, in place of the class frequencies; NaN for an
+            item without one. None if no item has one.
+    """
+
+    start: jax.Array
+    used: jax.Array
+    log_prior: jax.Array | None = None
+
+
+class Fit(NamedTuple):
+    """EM's state.
+
+    Attributes:
+        posterior: `[blocks, C, B]`.
+        label_log_likelihood: `[blocks, C, B]` log P(the item's labels | class).
+        evidence: `[blocks, B]` log P(the item's labels).
+        parameters: The annotator model's.
+        log_prior: `[C]` log class frequencies.
+        objective: `[max_steps]` the evidence plus the pseudo-count's log-prior, after each round; NaN after the last.
+        converged: Whether the stopping rule was met.
         num_steps: The number of rounds, each an M-step and then an E-step.
     """
 
     posterior: jax.Array
-    confusions: jax.Array
-    prior: jax.Array
     label_log_likelihood: jax.Array
-    objective: jax.Array
-    converged: jax.Array
-    num_steps: jax.Array
-
-
-class _State(NamedTuple):
-    posterior: jax.Array
-    parameters: jax.Array
+    evidence: jax.Array
+    parameters: _annotators.Parameters
     log_prior: jax.Array
-    label_log_likelihood: jax.Array
     objective: jax.Array
     converged: jax.Array
     num_steps: jax.Array
 
 
 def fit(
-    labels: _labels.Labels,
-    model: _annotators.AnnotatorModel,
-    smoothing: ArrayLike,
+    labels: Labels,
+    items: Items,
+    smoothing: _annotators.Smoothing,
     tolerance: ArrayLike,
-    max_steps: int,
-    until_stable: bool,
-) -> EMResult:
-    """Runs EM from the vote shares. See `dawid_skene` for the arguments."""
-    if max_steps < 1:
-        raise ValueError(f"max_steps must be at least 1, not {max_steps}.")
-    start = _labels.shares(_labels.sum_by_item_and_label(labels, labels.weight))
-    labelled = start.sum(axis=1, keepdims=True) > 0
+    stop_after: ArrayLike,
+    *,
+    model: _annotators.AnnotatorModel,
+    history: int = 0,
+    until_stable: bool = False,
+) -> Fit:
+    """Runs EM.
 
-    def step(state: _State) -> _State:
-        log_prior = _annotators.log_frequencies(state.posterior.sum(axis=0, where=labelled), smoothing)
-        parameters = _annotators.log_frequencies(model.expected_counts(labels, state.posterior), smoothing)
-        log_likelihood = model.log_likelihood(labels, parameters)
-        joint = log_prior + log_likelihood
-        posterior = jax.nn.softmax(joint)
-        evidence = jax.nn.logsumexp(joint, axis=1, keepdims=True)
-        objective = evidence.sum() + smoothing * (log_prior.sum() + parameters.sum())
-        if until_stable:
-            settled = (posterior.argmax(axis=1) == state.posterior.argmax(axis=1))[:, None]
-        else:
-            # Rounding in a log-likelihood moves the posterior for ever, in float32 by more than the default tolerance.
-            rounding = 4 * jnp.finfo(joint.dtype).eps * jnp.abs(evidence)
-            settled = (jnp.abs(posterior - state.posterior) < tolerance + rounding) & (jnp.asarray(tolerance) > 0)
-        return _State(
-            posterior=posterior,
-            parameters=parameters,
-            log_prior=log_prior,
-            label_log_likelihood=log_likelihood,
-            objective=state.objective.at[state.num_steps].set(objective),
-            converged=jnp.all(settled | ~labelled),
-            num_steps=state.num_steps + 1,
+    Args:
+        labels: What the annotators said.
+        items: The start, and any priors of single items.
+        smoothing: The pseudo-counts.
+        tolerance: Stop once no posterior probability moves this much in a round, beyond rounding. 0 never stops.
+        stop_after: The most rounds to run.
+        model: Of the annotators.
+        history: The length of `objective`.
+        until_stable: Stop instead once no item's likeliest class changes.
+    """
+    class_count = smoothing.count + (0 if smoothing.shrinkage is None else smoothing.shrinkage)
+
+    def m_step(posterior: jax.Array) -> _annotators.Parameters:
+        return model.estimate(labels, lambda block: take(posterior, block) * take(items.used, block), smoothing)
+
+    def step(state: Fit) -> Fit:
+        log_prior = _annotators.log_frequencies((state.posterior * items.used[:, None]).sum(axis=(0, 2)), class_count)
+        parameters = m_step(state.posterior)
+        lookup = model.log_likelihood(labels, parameters.logs)
+
+        def e_step(block: jax.Array) -> tuple[jax.Array, ...]:
+            log_likelihood, before = lookup(block), log_prior[:, None]
+            if items.log_prior is not None:
+                own = take(items.log_prior, block)
+                before = jnp.where(jnp.isnan(own), before, own)
+            posterior, evidence = _normalize(before + log_likelihood)
+            moving = _moving(take(state.posterior, block), posterior, evidence, tolerance, until_stable)
+            return posterior, log_likelihood, evidence, moving
+
+        posterior, log_likelihood, evidence, moving = jax.lax.map(e_step, jnp.arange(len(items.used)))
+        objective = state.objective
+        if history:
+            log_belief = smoothing.count * (log_prior.sum() + parameters.logs.sum())
+            objective = objective.at[state.num_steps].set(evidence.sum(where=items.used) + log_belief)
+        converged = ~jnp.any(moving & items.used)
+        return Fit(
+            posterior, log_likelihood, evidence, parameters, log_prior, objective, converged, state.num_steps + 1
         )
 
-    initial = _State(
-        posterior=start,
-        parameters=jnp.zeros_like(jax.eval_shape(model.expected_counts, labels, start)),
+    initial = Fit(
+        posterior=items.start,
+        label_log_likelihood=jnp.zeros_like(items.start),
+        evidence=jnp.zeros(items.used.shape),
+        parameters=jax.tree.map(jnp.zeros_like, jax.eval_shape(m_step, items.start)),
         log_prior=jnp.zeros(labels.num_classes),
-        label_log_likelihood=jnp.zeros_like(start),
-        objective=jnp.full(max_steps, jnp.nan, start.dtype),
+        objective=jnp.full(history, jnp.nan, items.start.dtype),
         converged=jnp.array(False),
         num_steps=jnp.array(0),
     )
-    end = jax.lax.while_loop(lambda state: ~state.converged & (state.num_steps < max_steps), step, initial)
-    return EMResult(
-        posterior=end.posterior,
-        confusions=model.confusions(labels, end.parameters),
-        prior=jnp.exp(end.log_prior),
-        label_log_likelihood=end.label_log_likelihood,
-        objective=end.objective,
-        converged=end.converged,
-        num_steps=end.num_steps,
-    )
+    return jax.lax.while_loop(lambda state: ~state.converged & (state.num_steps < stop_after), step, initial)
 
 
-@partial(jax.jit, static_argnames=_STATIC)
-def dawid_skene(
-    votes: jax.Array,
-    num_classes: int,
-    *,
-    smoothing: ArrayLike = 0.01,
-    tolerance: ArrayLike = 1e-6,
-    max_steps: int = 100,
-    until_stable: bool = False,
-) -> EMResult:
-    """EM with a full confusion matrix for each annotator. It has no reverse-mode gradient.
-
-    Args:
-        votes: `[N, K]` labels, a column per annotator; -1 is no label.
-        num_classes: C.
-        smoothing: Pseudo-count added to every class frequency and every entry of every matrix.
-        tolerance: Stop once no posterior probability moves this much in a round, beyond rounding. 0 never stops.
-        max_steps: The most rounds to run.
-        until_stable: Stop instead once no item's likeliest class changes (Wei, Section 5). With few, noisy labels
-            this stops much sooner, and gives better labels.
-    """
-    labels = _labels.from_votes(votes, num_classes)
-    return fit(labels, _annotators.FULL, smoothing, tolerance, max_steps, until_stable)
+def _normalize(joint: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The softmax and the log-sum-exp of each column, from one pass of exponentials."""
+    top = joint.max(axis=0)
+    scaled = jnp.exp(joint - top)
+    total = scaled.sum(axis=0)
+    return scaled / total, top + jnp.log(total)
 
 
-@partial(jax.jit, static_argnames=_STATIC)
-def one_coin(
-    votes: jax.Array,
-    num_classes: int,
-    *,
-    smoothing: ArrayLike = 0.01,
-    tolerance: ArrayLike = 1e-6,
-    max_steps: int = 100,
-    until_stable: bool = False,
-) -> EMResult:
-    """EM with one accuracy for each annotator, whose mistakes are spread evenly. Arguments are as for `dawid_skene`.
-
-    This is weighted voting with re-estimated weights, the closest to the EM that Wei's Section 5 sketches.
-    """
-    labels = _labels.from_votes(votes, num_classes)
-    return fit(labels, _annotators.ONE_COIN, smoothing, tolerance, max_steps, until_stable)
-
-
-@partial(jax.jit, static_argnames=_STATIC)
-def pooled(
-    votes: jax.Array,
-    num_classes: int,
-    *,
-    smoothing: ArrayLike = 0.01,
-    tolerance: ArrayLike = 1e-6,
-    max_steps: int = 100,
-    until_stable: bool = False,
-) -> EMResult:
-    """EM with one confusion matrix for all labels, for when a column is not one person.
-
-    Arguments are as for `dawid_skene`; the result's `confusions` is `[1, C, C]`.
-    """
-    labels = _labels.from_votes(votes, num_classes)
-    labels = dataclasses.replace(labels, annotator=jnp.zeros_like(labels.annotator), num_annotators=1)
-    return fit(labels, _annotators.FULL, smoothing, tolerance, max_steps, until_stable)
+def _moving(old: jax.Array, new: jax.Array, evidence: jax.Array, tolerance: ArrayLike, by_class: bool) -> jax.Array:
+    if by_class:
+        return new.argmax(axis=0) != old.argmax(axis=0)
+    # Rounding in a log-likelihood moves the posterior for ever, in float32 by more than the default tolerance.
+    rounding = 4 * jnp.finfo(evidence.dtype).eps * jnp.abs(evidence)
+    return (jnp.abs(new - old).max(axis=0) >= tolerance + rounding) | (jnp.asarray(tolerance) <= 0)

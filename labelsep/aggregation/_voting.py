@@ -13,14 +13,16 @@ _TIE = 1e-6  # Relative. Posteriors that are equal on paper can differ by float3
 @partial(jax.jit, static_argnames="num_classes")
 def vote_counts(votes: jax.Array, num_classes: int) -> jax.Array:
     """How often each item got each label: `[N, K]` votes to `[N, C]` floats."""
-    labels = _labels.from_votes(votes, num_classes)
-    return _labels.sum_by_item_and_label(labels, labels.weight)
+    votes = _labels.checked(votes, num_classes)
+    item = jnp.arange(len(votes))[:, None]
+    return jnp.zeros((len(votes), num_classes)).at[item, votes].add((votes >= 0).astype(float))
 
 
 @partial(jax.jit, static_argnames="num_classes")
 def vote_shares(votes: jax.Array, num_classes: int) -> jax.Array:
     """The share of each item's labels in each class: `[N, K]` votes to `[N, C]`. An unlabelled item's row is 0."""
-    return _labels.shares(vote_counts(votes, num_classes))
+    counts = vote_counts(votes, num_classes)
+    return counts / jnp.maximum(counts.sum(axis=1, keepdims=True), 1)
 
 
 @jax.jit

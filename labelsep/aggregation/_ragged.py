@@ -1,0 +1,99 @@
+"""EM on a user's ragged labels. This runs on the host, and hands the compiled loop their layout."""
+
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from labelsep.aggregation import _em, _labels, _selection
+from labelsep.aggregation._annotators import FULL, ONE_COIN, Smoothing
+
+_fit = jax.jit(_em.fit, static_argnames="model")
+_fit_better = jax.jit(_selection.fit_better)
+
+
+class RaggedFit(NamedTuple):
+    """What EM found, as NumPy arrays in the order of the items.
+
+    Attributes:
+        method: `one_coin` or `dawid_skene`.
+        scores: If `auto` chose, each method's mean log-probability of a held-out item's labels.
+        label_log_likelihood: `[N, C]` log P(the item's labels | class), stored class by class.
+        log_prior: `[C]` log class frequencies.
+        recall: `[A, C]` or `[A, 1]`: the chance that an annotator names the true class.
+        log_likelihood: Of all labels.
+        converged: Whether the tolerance was met.
+        num_steps: The rounds of the final fit.
+    """
+
+    method: str
+    scores: dict[str, float]
+    label_log_likelihood: np.ndarray
+    log_prior: np.ndarray
+    recall: np.ndarray
+    log_likelihood: float
+    converged: bool
+    num_steps: int
+
+
+def fit(
+    labels: _labels.Labels,
+    position: np.ndarray,
+    votes: np.ndarray,
+    log_prior: np.ndarray | None,
+    *,
+    method: str,
+    shrinkage: float,
+    tolerance: float,
+    max_steps: int,
+) -> RaggedFit:
+    """Runs EM from the vote shares.
+
+    Args:
+        labels: From `_labels.from_ragged`.
+        position: Likewise.
+        votes: `[N, C]` weighted counts.
+        log_prior: `[N, C]` the items' own priors, with NaN for an item without one; or None.
+        method: `one_coin`, `dawid_skene` or `auto`.
+        shrinkage: The strength of the pull toward the crowd. With 0 there is no smoothing at all.
+        tolerance: Stop once no posterior probability moves this much in a round.
+        max_steps: The most rounds to run.
+    """
+    num_blocks, width = len(labels.edges) - 1, labels.rows.shape[1]
+    block, lane = np.divmod(position, width)
+
+    def in_blocks(values: np.ndarray) -> np.ndarray:
+        blocks = np.zeros((num_blocks, *values.shape[1:], width), values.dtype)
+        blocks[block, ..., lane] = values
+        return blocks
+
+    def items() -> _em.Items:
+        # The small term lets a gold answer stand against a unanimous vote.
+        start = votes if log_prior is None else (votes + 1e-6) * np.exp(np.nan_to_num(log_prior))
+        return _em.Items(
+            start=in_blocks((start / start.sum(axis=1, keepdims=True)).astype(jax.dtypes.canonicalize_dtype(float))),
+            used=in_blocks(np.ones(len(votes), bool)),
+            log_prior=None if log_prior is None else in_blocks(log_prior),
+        )
+
+    smoothing, scores = Smoothing(0.0, float(shrinkage)), {}
+    if method == "auto":
+        end, is_coin, both = _fit_better(labels, items(), smoothing, float(tolerance), max_steps)
+        method = "one_coin" if is_coin else "dawid_skene"
+        scores = dict(zip(("one_coin", "dawid_skene"), both.tolist(), strict=True))
+    else:
+        model = ONE_COIN if method == "one_coin" else FULL
+        end = _fit(labels, items(), smoothing, float(tolerance), max_steps, model=model)
+    by_class = np.empty(votes.shape[::-1], end.label_log_likelihood.dtype)
+    for row, values in zip(by_class, np.asarray(end.label_log_likelihood).swapaxes(0, 1), strict=True):
+        values.take(position, out=row)
+    return RaggedFit(
+        method=method,
+        scores=scores,
+        label_log_likelihood=by_class.T,
+        log_prior=np.asarray(end.log_prior),
+        recall=np.asarray(end.parameters.recall),
+        log_likelihood=float(np.asarray(end.evidence).take(position).sum(dtype=np.float64)),
+        converged=bool(end.converged),
+        num_steps=int(end.num_steps),
+    )
