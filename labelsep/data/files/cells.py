@@ -67,7 +67,7 @@ class Cells:
             return cls._of_pandas(data)
         if not isinstance(data, pa.Array | pa.ChunkedArray):
             data = texts(data)
-        elif pa.types.is_nested(data.type):
+        elif pa.types.is_nested(data.type) or pa.types.is_null(data.type):
             data = texts(data.to_pylist())
         encoded = pc.dictionary_encode(data)
         if isinstance(encoded, pa.ChunkedArray):

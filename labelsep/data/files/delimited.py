@@ -22,16 +22,17 @@ def read(source: str, data: bytes, is_known: Callable[[str], bool]) -> table.Tab
     limits.check_cell(source, min(max(len(cell) for row in head for cell in [*row, ""]) for head in heads.values()))
     separator = max(heads, key=lambda mark: _fitness(heads[mark], is_known))
     head = heads[separator]
-    limits.check_shape(source, data.count(b"\n" if b"\n" in data else b"\r") - 1, max(map(len, head)))
+    num_lines = data.count(b"\n" if b"\n" in data else b"\r") + (data[-1:] not in b"\r\n")
+    limits.check_shape(source, num_lines - 1, max(map(len, head)))
     top = head[: table.find_header(head, is_known) + 1]
     width = len(top[-1])
     if not table.extent(top[-1]):
         raise InputError(f"{source} has no header in its first {table.HEAD_ROWS} rows. Remove the empty rows.")
     # Arrow is ten times faster than `csv`, but takes neither short rows nor a space before a quoted cell, and lets a
-    # quotation mark that is never closed swallow the rest of the file.
-    plain = b'"' not in data or (data.count(b'"') % 2 == 0 and f'{separator} "'.encode() not in start)
+    # stray quotation mark swallow the lines after it. So it is trusted only where it finds a full row on every line.
+    plain = f'{separator} "'.encode() not in start and (b'"' not in data or data.count(b'"') % 2 == 0)
     columns = _rectangle(data, separator, top) if plain else None
-    if columns is None:
+    if columns is None or len(top) + len(columns[0]) != num_lines:
         body = itertools.islice(_checked_rows(source, data, separator), len(top), None)
         columns = table.collect(source, body, width, len(top) + 1)
     return table.from_grid(source, top, columns)
@@ -74,7 +75,7 @@ def _rectangle(data: bytes, separator: str, top: list[list[str]]) -> list[pa.Chu
         return pyarrow.csv.read_csv(
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(column_names=numbers, skip_rows=len(top), block_size=_HEAD_BYTES),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in data, ignore_empty_lines=False),
+            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(numbers, pa.string())),
         ).columns
     except pa.ArrowInvalid:

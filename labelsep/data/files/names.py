@@ -58,6 +58,11 @@ def is_id(name: str) -> bool:
     return key(name) in ITEM or words(name)[-1:] == ["id"]
 
 
+def is_annotator_id(name: str) -> bool:
+    """Whether a name such as `crowd_worker_id` ends in a usual one for annotators."""
+    return any("".join(words(name)[-length:]) in ANNOTATOR for length in (1, 2)) and not re.search(r"\d", name)
+
+
 def is_remark(name: str) -> bool:
     """Whether a name says that its column holds comments."""
     return not _REMARKS.isdisjoint(words(name))

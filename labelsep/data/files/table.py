@@ -225,8 +225,9 @@ def from_grid(source: str, top: Sequence[Sequence[str]], data: Sequence[pa.Chunk
 
 def _rows_like(data: Sequence[pa.ChunkedArray], wanted: Sequence[str]) -> np.ndarray:
     rows = None
-    for cells, text in zip(data, trimmed(texts(wanted)), strict=True):
-        same = flags(pc.equal(pc.ascii_trim_whitespace(cells if rows is None else cells.take(rows)), text))
+    for cells, text in zip(data, pc.ascii_lower(pc.ascii_trim_whitespace(texts(wanted))), strict=True):
+        found = pc.ascii_trim_whitespace(cells if rows is None else cells.take(rows))
+        same = flags(pc.equal(pc.ascii_lower(found) if text.as_py() else found, text))
         rows = np.flatnonzero(same) if rows is None else rows[same]
         if not len(rows):
             break

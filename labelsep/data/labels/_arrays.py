@@ -29,7 +29,7 @@ def as_array(source: Any, ndim: int, wanted: str) -> np.ndarray:
 
 def labels(values: np.ndarray) -> Cells:
     """The classes in a flat array. Those that are whole floats become integers, as NaN forces floats on them."""
-    cells = Cells.of(pd.Series(values.astype(np.float32) if values.dtype == np.float16 else values))
+    cells = Cells.of(pd.Series(values, dtype=np.float32 if values.dtype == np.float16 else values.dtype))
     cells = cells.only(~cells.matches(r"^(-1(\.0)?|nan)$"))
     index = cells.index().infer_objects()
     if index.dtype.kind == "f" and cells.matches(r"^-?\d+$").all():

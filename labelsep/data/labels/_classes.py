@@ -96,7 +96,10 @@ def merge(label: Cells, source: str, where: Callable[[int], str]) -> tuple[Cells
     changes = sorted((old, new) for old, new in zip(written, final, strict=True) if old in varied)
     examples = ", ".join(f"{names.quote(old)} as {names.quote(new)}" for old, new in changes[:3])
     notice = f"Merged {names.count(len(changes), 'spelling')} with other letter case or spaces: read {examples}."
-    return Cells(label.codes, label.text, values).renamed(texts(final)), [notice] if changes else []
+    merged = Cells(label.codes, label.text, values).renamed(texts(final))
+    if not merged.index().is_unique:  # To pandas, True is 1.
+        merged = Cells(merged.codes, merged.text)
+    return merged, [notice] if changes else []
 
 
 def check_count(source: str, num_classes: int) -> None:

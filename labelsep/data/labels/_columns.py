@@ -70,7 +70,7 @@ def preference(column: Column) -> tuple[int, bool, bool, float, str]:
 
 def id_columns(table: Table) -> list[Column]:
     """The columns whose name says that they identify the items."""
-    others = [c for c in table.columns if names.is_id(c.name) and not names.is_known(c.name)]
+    others = [c for c in table.columns if names.is_id(c.name) and not names.is_annotator_id(c.name)]
     not_items = {"annotation", "assignment", "label", "class", "row", "batch", "project", "response", "answer"}
     return table.named(names.ITEM) or [c for c in others if not_items.isdisjoint(names.words(c.name))]
 

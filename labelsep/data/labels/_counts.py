@@ -116,8 +116,9 @@ def _by_numbers(numbers: np.ndarray, stems: set[str]) -> tuple[str, str] | None:
         # Where a gap stands for no votes, the cells of a fuller row are smaller.
         fullness, values = np.broadcast_to(filled.sum(axis=1)[:, None], filled.shape)[filled], numbers[filled]
         if np.ptp(fullness) == 0 or np.ptp(values) == 0 or np.corrcoef(fullness, values)[0, 1] > -0.3:
-            return "wide", "they have gaps, and do not add up like votes"
-        if spread < 0.5:
+            if len(np.unique(values)) <= 5 or _agreement(numbers) > 0.1:
+                return "wide", "they have gaps, and do not add up like votes"
+        elif spread < 0.5:
             return "counts", "the rows have much the same sum"
     elif len(numbers) >= _FEW_ROWS and spread < 0.35:
         return "counts", "the rows have much the same sum"
@@ -135,11 +136,12 @@ def _spread(numbers: np.ndarray) -> float:
 
 
 def _agreement(numbers: np.ndarray) -> float:
-    """Fleiss's kappa of a table with no gaps."""
-    codes = np.unique(numbers, return_inverse=True)[1].reshape(numbers.shape)
-    same = np.unique(codes + np.arange(len(codes))[:, None] * codes.size, return_counts=True)[1]
-    observed = (same * (same - 1)).sum() / (codes.size * (numbers.shape[1] - 1))
-    chance = ((np.bincount(codes.ravel()) / codes.size) ** 2).sum()
+    """How often two cells of a row are equal: 0 by chance, and 1 if always or if no row has two."""
+    rows, columns = np.nonzero(~np.isnan(numbers))
+    codes = np.unique(numbers[rows, columns], return_inverse=True)[1]
+    same, sizes = np.unique(rows * len(codes) + codes, return_counts=True)[1], np.bincount(rows)
+    observed = (same * (same - 1)).sum() / (sizes * (sizes - 1)).sum() if sizes.max() > 1 else 1.0
+    chance = ((np.bincount(codes) / len(codes)) ** 2).sum()
     return float((observed - chance) / max(1 - chance, 1e-9))
 
 

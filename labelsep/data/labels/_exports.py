@@ -114,7 +114,7 @@ def _items(export: Export, inputs: list[Column]) -> tuple[Cells, str]:
         tasks = task.cells.take(answered)
         one_to_one = determines(cells, tasks) and determines(tasks, cells)
         # Two tasks may well show the same word, but the same id, file or address is the same item.
-        is_reference = names.is_id(column.name) or (export.reposts and cells.matches(r"\d|\w[./]\w").all())
+        is_reference = names.is_id(column.name) or (export.reposts and bool(cells.matches(r"\d|\w[./]\w").all()))
         return one_to_one or (settles_inputs and is_reference)
 
     own = [column for column in inputs if identifies(column)]

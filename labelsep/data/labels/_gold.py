@@ -201,6 +201,5 @@ def _set(annotations: Annotations, gold: Cells) -> Annotations:
 def _like(new: pd.Index, classes: pd.Index) -> pd.Index:
     """New classes as numbers if the others are, and otherwise as text."""
     text = Cells.of(texts(new))
-    if classes.dtype.kind not in "iuf" or not np.isfinite(numbers := text.numbers()).all():
-        return text.index()
-    return pd.Index(numbers.astype(np.int64) if text.matches(r"^-?\d{1,15}$").all() else numbers)
+    numbers = pd.Index(pd.to_numeric(text.index(), errors="coerce"))
+    return numbers if classes.dtype.kind in "iuf" and _keys(numbers) == _keys(new) else text.index()

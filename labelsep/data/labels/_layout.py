@@ -85,7 +85,7 @@ def _without_totals(table: Table) -> Table:
     table = dataclasses.replace(table, notices=())
     for column in table.columns:
         called = column.cells.matches(r"^((grand )?totals?|sum|all):?$")
-        rows = np.flatnonzero(lookup(called, column.cells.codes, False)) if called.any() else []
+        rows = np.flatnonzero(lookup(called, column.cells.codes, False))
         if len(rows) != 1:
             continue
         row, totals = int(rows[0]), []

@@ -95,6 +95,7 @@ def _one_question(table: Table, rest: Table, reading: Reading) -> Answers:
 
 def _annotator(table: Table) -> Column | None:
     found = sorted(table.named(names.ANNOTATOR), key=lambda column: names.rank(column.name, names.ANNOTATOR))
+    found = found or [column for column in table.columns if names.is_annotator_id(column.name)]
     if len(found) < 2:
         return found[0] if found else None
     best, *others = [column for column in found if column.size] or found
@@ -153,5 +154,8 @@ def _is_count(column: Column) -> bool:
 def _could_annotate(column: Column, item: Column) -> bool:
     """Whether a column's values come back from item to item, but not within one."""
     cells = column.cells
-    recurring = cells.filled.all() and 1 < column.size <= len(cells) / 2 and not cells.matches(r"^[\d.,:\s-]+$").any()
-    return bool(recurring and item.size < len(cells) and num_pairs(item.cells, cells) >= 0.9 * len(cells))
+    if not cells.filled.all() or not 1 < column.size <= len(cells) / 2 or cells.matches(r"\d[.,:/-]\d").any():
+        return False
+    # Numbers could be anything, so they are allowed no repeats.
+    needed = 1 if cells.matches(r"^\d+$").all() else 0.9
+    return item.size < len(cells) and num_pairs(item.cells, cells) >= needed * len(cells)

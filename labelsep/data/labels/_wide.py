@@ -72,6 +72,10 @@ def annotators(
             f"wide, a column per annotator: set {names.option('layout', 'wide')}.\n"
             f"counts, a column of votes per class: set {names.option('layout', 'counts')}."
         )
+    # Any small numbers overlap, so among `w1`, `w2` and `w3` a column `difficulty` is no annotator for that.
+    named = [column for column in found if _is_named(column)]
+    if not forced and 2 * len(named) > len(found) > len(named) and all(map(_counts.is_numeric, found)):
+        found = named
     if len(found) > 2:  # Beside the annotators' columns, `label` is their consensus or the truth.
         found = [column for column in found if column.key not in ("label", "class")] or found
     return found + [column for column in columns if not column.size and not _describes(column)]
@@ -99,6 +103,9 @@ def read(table: Table, item: Cells, columns: list[Column]) -> Answers:
         answers.notices.append(
             f"Took {names.listing(sorted(label.text.filter(marks).to_pylist()))} among numbers as no label."
         )
+    if len(who.text) == 1 < len(columns):
+        answers.annotator = None
+        answers.notices.append(f"Every column is called {names.quote(columns[0].name)}, so the labels are anonymous.")
     if label.matches(r"^-1(\.0+)?$").any():
         answers.notices.append("Took -1 as a class. To mean no label, leave the cell empty or pass an array.")
     return answers
