@@ -159,6 +159,13 @@ def many_parquet_rows(path):
     pq.write_table(pa.table({"label": pa.nulls(labels.MAX_LABELS + 1, pa.int8())}), path)
 
 
+def one_long_text_in_every_row(path):
+    text = pa.DictionaryArray.from_arrays(np.zeros(10**5, np.int32), ["x" * 2 * labels.MAX_CELL_BYTES])
+    pq.write_table(
+        pa.table({"item": np.arange(10**5), "label": text}), path, store_schema=False, dictionary_pagesize_limit=10**7
+    )
+
+
 HEADER = b"item,worker,label\n"
 PAST_A_LIMIT = {
     "1,000,000,000 bytes.": sparse_file,
@@ -168,6 +175,7 @@ PAST_A_LIMIT = {
     "rows or labels": packed(HEADER, b"a,b,c\n", 51),
     "50,000,000 rows": many_parquet_rows,
     "bytes in a cell": packed(HEADER + b"a,b,", b"c", 300),
+    "1,000,000 bytes in a cell": one_long_text_in_every_row,
     "columns": packed(b"item", b",w", 100),
     "cells": packed(b"item" + b",w" * 10_000 + b"\n", b"a,b\n", 1),
     "JSON depth": packed(b"", b"[", 100),

@@ -94,6 +94,8 @@ SAVED = {
     "JSON lines": LONG.to_json(orient="records", lines=True),
     "JSON": LONG.to_json(orient="records", indent=2),
     "Parquet": LONG.astype("category").to_parquet(),
+    "Parquet without dictionaries": LONG.to_parquet(use_dictionary=False, column_encoding="DELTA_BYTE_ARRAY"),
+    "Parquet in parts": LONG.assign(time=0.5, tags=[["a"]] * 35).to_parquet(row_group_size=10),
     "xlsx": workbook(notes=pd.DataFrame({"About": ["animals"]}), votes=LONG),
     "wide": WIDE,
     "wide with short rows": re.sub(r",+\n", "\n", WIDE.to_csv(index=False)),

@@ -1,6 +1,7 @@
 """A column as integer codes and its distinct values, so that work on text is done once per value."""
 
 import dataclasses
+import functools
 import json
 import re
 from collections.abc import Iterable, Sequence
@@ -113,6 +114,7 @@ class Cells:
         """One cell's text."""
         return self.text[self.codes[row]].as_py() if self.codes[row] >= 0 else ""
 
+    @functools.cached_property
     def counts(self) -> np.ndarray:
         """How often each value occurs."""
         return np.bincount(self.codes + 1, minlength=len(self.text) + 1)[1:]
@@ -147,7 +149,7 @@ class Cells:
 
     def used(self) -> "Cells":
         """Forgets the values that no cell has."""
-        return self.only(self.counts() > 0)
+        return self.only(self.counts > 0)
 
     def renamed(self, text: pa.Array) -> "Cells":
         """Gives each distinct value a new text. Those that now agree become one."""

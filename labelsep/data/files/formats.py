@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from labelsep.data.files import delimited, limits, names, table
 from labelsep.data.files.cells import as_text
@@ -116,9 +117,7 @@ def _parquet(source: str, data: bytes) -> Table:
     limits.check_shape(source, about.num_rows, about.num_columns)
     size = sum(about.row_group(k).total_byte_size for k in range(about.num_row_groups))
     limits.check(source, size, limits.MAX_BYTES, "bytes when unpacked")
-    # As dictionaries, since one long text that is repeated in every row would unpack without bound.
-    text = [about.schema.column(k).path for k in range(about.num_columns)]
-    read = pyarrow.parquet.ParquetFile(pa.BufferReader(data), read_dictionary=text).read()
+    read = pyarrow.parquet.ParquetFile(pa.BufferReader(data), read_dictionary=_long_texts(data, about)).read()
     read.validate(full=True)
     columns = [Column(table.header_name(name), read[k], source) for k, name in enumerate(read.column_names)]
     for index in (read.schema.pandas_metadata or {}).get("index_columns", []):
@@ -127,6 +126,23 @@ def _parquet(source: str, data: bytes) -> Table:
             if len(ids) == len(read) and (index["name"] or ids != range(len(read))):
                 columns.append(Column(table.header_name(index["name"]), pa.array(np.asarray(ids)), source))
     return Table(source, columns, range(1, len(read) + 1))
+
+
+def _long_texts(data: bytes, about: Any) -> list[str]:
+    """The Parquet columns to keep as dictionaries: that is slow, but a long text in every row could fill the memory."""
+    import pyarrow.parquet
+
+    found = set()
+    for group in range(about.num_row_groups):
+        chunks = [about.row_group(group).column(k) for k in range(about.num_columns)]
+        coded = [chunk.path_in_schema for chunk in chunks if chunk.has_dictionary_page]
+        file = pyarrow.parquet.ParquetFile(pa.BufferReader(data), metadata=about, read_dictionary=coded)
+        for batch in itertools.islice(file.iter_batches(1, [group], coded), 1):
+            for name, cells in zip(batch.column_names, batch.columns, strict=True):
+                if pa.types.is_dictionary(cells.type):
+                    longest = pc.max(pc.binary_length(cells.dictionary)).as_py() or 0
+                    found |= {name} if longest * about.num_rows * about.num_columns > limits.MAX_BYTES else set()
+    return sorted(found)
 
 
 def _workbook(source: str, data: bytes, sheet: str, is_known: Callable[[str], bool]) -> Table:

@@ -219,16 +219,20 @@ def from_grid(source: str, top: Sequence[Sequence[str]], data: Sequence[pa.Chunk
     table = Table(source, columns, rows, notices=notices if title else ())
     # In a table such as `0,1,2`, a row of labels can equal the header.
     repeats = [] if all(re.fullmatch(r"\d*", name.strip()) for name in header) else [header]
-    dropped = np.concatenate([_rows_like(data, row) for row in [[""] * len(header), *repeats]])
+    dropped = _rows_like(data, [[""] * len(header), *repeats])
     return table.take(np.delete(np.arange(len(rows)), dropped)) if len(dropped) else table
 
 
-def _rows_like(data: Sequence[pa.ChunkedArray], wanted: Sequence[str]) -> np.ndarray:
-    rows = None
-    for cells, text in zip(data, pc.ascii_lower(pc.ascii_trim_whitespace(texts(wanted))), strict=True):
-        found = pc.ascii_trim_whitespace(cells if rows is None else cells.take(rows))
-        same = flags(pc.equal(pc.ascii_lower(found) if text.as_py() else found, text))
-        rows = np.flatnonzero(same) if rows is None else rows[same]
-        if not len(rows):
-            break
-    return np.asarray(rows)
+def _rows_like(data: Sequence[pa.ChunkedArray], patterns: Sequence[Sequence[str]]) -> np.ndarray:
+    """The rows that equal a pattern, but for letter case and outer spaces."""
+
+    def plain(text: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+        return pc.ascii_lower(pc.ascii_trim_whitespace(text))
+
+    first, found = plain(data[0]), []
+    for pattern in (plain(texts(pattern)) for pattern in patterns):
+        rows = np.flatnonzero(flags(pc.equal(first, pattern[0])))
+        for cells, text in zip(data[1:], pattern[1:], strict=True):
+            rows = rows[flags(pc.equal(plain(cells.take(rows)), text))] if len(rows) else rows
+        found.append(rows)
+    return np.concatenate(found)

@@ -126,16 +126,14 @@ def _starts(keys: np.ndarray) -> np.ndarray:
 
 def _tally(keys: np.ndarray, weight: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     """The distinct keys in rising order, and the total weight of each."""
-    if weight is None:
-        keys.sort()
-        weight = np.ones(len(keys), np.float32)
-    else:
-        order = np.argsort(keys)
-        keys, weight = keys[order], weight[order]
+    if weight is not None:
+        keys, places = np.unique(keys, return_inverse=True)
+        return keys, np.bincount(places, weight).astype(np.float32)
+    keys.sort()
     starts = _starts(keys)
-    if not starts.all():
-        keys, weight = keys[starts], np.add.reduceat(weight, np.flatnonzero(starts), dtype=np.float64)
-    return keys, weight.astype(np.float32, copy=False)
+    if starts.all():
+        return keys, np.ones(len(keys), np.float32)
+    return keys[starts], np.diff(np.flatnonzero(starts), append=len(keys)).astype(np.float32)
 
 
 def _repeats(pairs: np.ndarray, weight: np.ndarray, repeats: str) -> tuple[np.ndarray, list[str]]:
@@ -147,9 +145,11 @@ def _repeats(pairs: np.ndarray, weight: np.ndarray, repeats: str) -> tuple[np.nd
     found = f"Found {count(extra, 'repeated answer')} by the same annotator for the same item."
     if repeats == "keep":
         return weight, [f"{found} Each counts as a vote."]
-    totals = np.add.reduceat(weight, np.flatnonzero(starts))
+    several = np.flatnonzero(~(starts & np.append(starts[1:], True)))  # The few pairs with answers that differ.
+    pair, shares = np.cumsum(starts[several]) - 1, np.ones_like(weight)
+    shares[several] = weight[several] / np.bincount(pair, weight[several])[pair]
     shared = f"An annotator's answers share one vote; to count each, set {option('repeats', 'keep')}."
-    return weight / totals[np.cumsum(starts, dtype=np.int32) - 1], [f"{found} {shared}"]
+    return shares, [f"{found} {shared}"]
 
 
 def _unlabelled(items: pd.Index, annotators: pd.Index) -> list[str]:

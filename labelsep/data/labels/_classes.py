@@ -59,7 +59,7 @@ def _unwrap(value: Any) -> list[str]:
 
 def is_free_text(label: Cells, item: Cells) -> bool:
     """Whether nearly every answer is different, and hardly any two agree about an item."""
-    counts = label.counts()
+    counts = label.counts
     total, distinct = counts.sum(), np.count_nonzero(counts)
     if total < 4 or distinct < 0.8 * total:
         return False
@@ -72,7 +72,7 @@ def merge(label: Cells, source: str, where: Callable[[int], str]) -> tuple[Cells
     """One value per class, in its commonest spelling, and a notice if there were others."""
     label = label.used()
     check_count(source, len(label.text) if len(label.text) > MAX_SPELLINGS else 0)
-    written, counts = label.text.to_pylist(), label.counts()
+    written, counts = label.text.to_pylist(), label.counts
     spelt = []
     for code, text in enumerate(trimmed(label.text).to_pylist()):
         chosen = choices(text) or [""]

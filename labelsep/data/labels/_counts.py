@@ -34,7 +34,7 @@ def missing_marks(cells: Cells) -> np.ndarray:
 
 def is_numeric(column: Column) -> bool:
     """Whether a column holds mostly whole numbers. One with a slip in it must not vanish as if it were text."""
-    numbers, counts = column.cells.numbers(), column.cells.counts() * ~missing_marks(column.cells)
+    numbers, counts = column.cells.numbers(), column.cells.counts * ~missing_marks(column.cells)
     return bool(2 * counts[numbers == np.floor(numbers)].sum() > counts.sum())
 
 

@@ -22,7 +22,7 @@ def groups(columns: list[Column]) -> list[list[Column]]:
         links, members = set(), [column]
         if own:
             shared = np.array([seen[_classes.key(text)] != 1 for text in column.cells.text.to_pylist()])
-            if max(shared.mean(), np.average(shared, weights=column.cells.counts())) >= 0.5:
+            if max(shared.mean(), np.average(shared, weights=column.cells.counts)) >= 0.5:
                 links |= own
         if re.search(r"\d", column.name) or _counts.names_annotator(column.name):
             links.add("\0" + " ".join(names.words(column.name)))
