@@ -1,18 +1,35 @@
 """Learning from several noisy labels per example.
 
-The public modules are `aggregation`, `config`, `losses`, `noise`, `theory`, `transition` and `treatments`. Each is
-loaded on first use. Axes are named `N` (items), `K` (labels per item), `A` (annotators) and `C` (classes), a missing
-label is -1, and `transition[i, j]` is P(noisy j | clean i).
+`read_annotations` and `aggregate` work on your own labels. The public modules are `aggregation`, `config`, `losses`,
+`noise`, `theory`, `transition` and `treatments`. Each name is loaded on first use.
+
+Axes are named `N` (items), `K` (labels per item), `A` (annotators) and `C` (classes), a missing label is -1, and
+`transition[i, j]` is P(noisy j | clean i).
 """
 
 import importlib
-from types import ModuleType
+from typing import Any
 
 __version__ = "0.1.0"
-__all__ = ["aggregation", "config", "losses", "noise", "theory", "transition", "treatments"]
+
+_MODULES = ("aggregation", "config", "losses", "noise", "theory", "transition", "treatments")
+_HOMES = {
+    "Aggregate": "api.aggregating",
+    "Annotations": "annotations",
+    "InputError": "errors",
+    "aggregate": "api.aggregating",
+    "read_annotations": "api.reading",
+}
+__all__ = [*_HOMES, *_MODULES]
 
 
-def __getattr__(name: str) -> ModuleType:
-    if name in __all__:
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
         return importlib.import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])

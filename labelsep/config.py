@@ -11,6 +11,7 @@ A config file defines `get_config()`, and usually starts from a preset:
 """
 
 import ast
+import dataclasses
 import runpy
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,6 +19,7 @@ from typing import Any
 
 from ml_collections import ConfigDict, config_dict
 
+from labelsep import settings
 from labelsep.errors import InputError, suggest
 
 __all__ = ["defaults", "load", "presets"]
@@ -65,11 +67,22 @@ def _theory() -> dict[str, Any]:
     }
 
 
-_COMMANDS = {"sweep": _sweep, "theory": _theory}
+def _aggregate() -> dict[str, Any]:
+    aggregation = dataclasses.asdict(settings.Aggregate())
+    del aggregation["seed"]
+    return {
+        "labels": {"path": "", **dataclasses.asdict(settings.Reading()), "exclude": ()},
+        "gold": {"path": "", "item": "", "label": ""},
+        "prior": {"path": ""},
+        "aggregation": aggregation,
+    }
+
+
+_COMMANDS = {"aggregate": _aggregate, "sweep": _sweep, "theory": _theory}
 
 
 def defaults(command: str) -> ConfigDict:
-    """The locked default config of `sweep` or `theory`: setting a field that it lacks is an error."""
+    """The locked default config of `aggregate`, `sweep` or `theory`: setting a field that it lacks is an error."""
     if command not in _COMMANDS:
         raise InputError(f"The field `command` must be one of {', '.join(_COMMANDS)}, not {command!r}.")
     return ConfigDict({"command": command, "seed": 0, "report": True, **_COMMANDS[command]()}).lock()

@@ -15,15 +15,20 @@ from labelsep import commands, config
 from labelsep.errors import InputError, suggest
 
 _USAGE = """\
-Usage: labelsep NAME [--workdir=FOLDER] [--config.FIELD=VALUE ...]
+Usage: labelsep NAME [--labels=FILE] [--workdir=FOLDER] [--config.FIELD=VALUE ...]
 
 NAME is the path of a config file, or one of these presets:
 {presets}
 
+  --labels          your annotation file, for aggregate
+  --gold            the known answers to some of its items
+  --prior           your own model's out-of-fold class probabilities
   --workdir         where results go; runs/NAME by default
   --config.a.b=...  sets any field, such as --config.noise.rates=0.2,0.4
   --help            after a NAME, lists its fields and their values
   --version         prints the version"""
+_FILES = ("labels", "gold", "prior")  # Each flag is short for the field `NAME.path`.
+_NAME_LISTS = ("labels.exclude", "labels.ignore")
 
 
 def main(arguments: list[str]) -> int:
@@ -34,7 +39,7 @@ def main(arguments: list[str]) -> int:
         if "--version" in arguments:
             print(f"labelsep {labelsep.__version__}")
         elif name is None:
-            usage = _USAGE.format(presets="\n".join(f"  {key:<9} {text}" for key, text in config.presets().items()))
+            usage = _USAGE.format(presets="\n".join(f"  {key:<10} {text}" for key, text in config.presets().items()))
             if not wants_help:
                 raise InputError(f"Name a preset or a config file.\n{usage}")
             print(usage)
@@ -75,20 +80,45 @@ def _parse(name: str, arguments: list[str]) -> tuple[ConfigDict, Path]:
             raise InputError(
                 f"{name} has no field {override[1]!r} to set.{hint}\n`labelsep {name} --help` lists its fields."
             )
-    argv = ["labelsep", *arguments]
+    argv = ["labelsep", *_quote_names(arguments)]
     values = flags.FlagValues()
     default_workdir = Path("runs", re.sub(r"\.py\b", "", Path(name).name).replace(":", "_"))
     workdir = flags.DEFINE_string("workdir", str(default_workdir), "Where results go.", flag_values=values)
+    files = {flag: flags.DEFINE_multi_string(flag, [], "A file.", flag_values=values) for flag in _FILES}
     try:
         holder = config_flags.DEFINE_config_dict("config", resolved, flag_values=values, sys_argv=argv)
         unused = values(argv)[1:]
     except (flags.Error, TypeError, ValueError) as error:
         raise InputError(f"{error}\n`labelsep {name} --help` shows each field with a valid value.") from error
     if unused:
-        raise InputError(f"Unexpected argument {unused[0]!r}. Write a list without spaces, such as 0.2,0.4.")
+        remedy = "Write a list without spaces, such as 0.2,0.4."
+        if "labels.path" in fields:
+            remedy = "Name one file after --labels, in quotes if it has spaces."
+        raise InputError(f"Unexpected argument {unused[0]!r}. {remedy}")
+    for flag, paths in files.items():
+        if paths.value and f"{flag}.path" not in fields:
+            raise InputError(f"{name} reads no file of yours, so it takes no --{flag}. `labelsep aggregate` does.")
+        if len(paths.value) > 1 or "" in paths.value:
+            raise InputError(f"--{flag} takes the path of one file, but got {', '.join(map(repr, paths.value))}.")
+        if paths.value:
+            holder.value[flag].path = paths.value[0]
     if not workdir.value:
         raise InputError("--workdir is empty. Name a folder, or leave the flag out.")
     return holder.value, Path(workdir.value).expanduser()
+
+
+def _quote_names(arguments: list[str]) -> list[str]:
+    """Writes lists of the user's own names as tuples of text. The flag parser would read the id `1.10` as a number."""
+    quoted, rest = [], iter(arguments)
+    for argument in rest:
+        flag, equals, value = argument.partition("=")
+        if flag.lstrip("-").removeprefix("config.") not in _NAME_LISTS:
+            quoted.append(argument)
+            continue
+        value = value if equals else next(rest, "")
+        names = [value] if value.startswith(("(", "[")) else [repr(name.strip()) for name in value.split(",")]
+        quoted += [f"{flag}={name}" for name in names]
+    return quoted
 
 
 def run() -> None:

@@ -5,6 +5,7 @@ import dataclasses
 import pandas as pd
 
 from labelsep import settings
+from labelsep.annotations import Annotations
 
 MEASURES = ("accuracy", "best_accuracy")
 
@@ -56,3 +57,50 @@ class TheoryResults:
     aggregated_noise: pd.DataFrame
     richness: pd.DataFrame
     margins: pd.DataFrame
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class AggregateResults:
+    """One label per item, and what explains it. docs/aggregate.md describes the tables' columns.
+
+    Attributes:
+        annotations: The labels that were aggregated.
+        labels: Indexed by item: `label`, `confidence`, `num_labels`, `tied`, and `p_<class>`.
+        probabilities: Items by classes.
+        annotators: Indexed by annotator: their `accuracy` with a 95% interval, `skill`, and whether a likely `spammer`.
+        confusions: A row per `annotator`, `true_class` and `label`, with its `count` and `share` of the true class.
+        noise: The same for all annotators together.
+        disagreements: The items whose label is not their majority's, unanimous votes first.
+        relabel: The items most worth another label, in that order.
+        class_shares: The estimated class frequencies.
+        alpha: Krippendorff's nominal alpha.
+        method: The one used: `majority`, `one_coin` or `dawid_skene`.
+        reason: Why, unless the user chose it.
+        held_out_scores: For the methods that `auto` tried, the mean log-probability of a held-out item's labels.
+        error_correlation: Between two annotators' mistakes on one item, beyond what the model explains.
+        dependence: From 0 to 1: how far the probabilities were made more careful because of that.
+        log_likelihood: Of all labels under the fitted model; NaN under `majority`.
+        converged: Whether EM met its tolerance.
+        num_steps: EM's rounds.
+        notices: What was decided or left out along the way, a sentence each.
+    """
+
+    annotations: Annotations
+    labels: pd.DataFrame
+    probabilities: pd.DataFrame
+    annotators: pd.DataFrame
+    confusions: pd.DataFrame
+    noise: pd.DataFrame
+    disagreements: pd.DataFrame
+    relabel: pd.DataFrame
+    class_shares: pd.Series
+    alpha: float
+    method: str
+    reason: str
+    held_out_scores: dict[str, float]
+    error_correlation: float
+    dependence: float
+    log_likelihood: float
+    converged: bool
+    num_steps: int
+    notices: tuple[str, ...]

@@ -6,8 +6,7 @@ LOSSES = ("ce", "backward", "forward", "peer")
 NEEDS_TRANSITION = ("backward", "forward")
 MODELS_THE_NOISE = ("posterior", "likelihood")
 SAFE_AMPLIFICATION = 20
-LAYOUTS = ("long", "wide", "counts")
-REPEATS = ("share", "keep")
+METHODS = ("auto", "majority", "one_coin", "dawid_skene")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,6 +21,18 @@ class Reading:
     sheet: str = ""
     ignore: tuple[str, ...] = ()
     repeats: str = "share"
+
+
+@dataclasses.dataclass(frozen=True)
+class Aggregate:
+    """How a user's labels become one per item. The command and the function share these defaults."""
+
+    method: str = "auto"
+    shrinkage: float = 1.0
+    calibrate: bool = True
+    max_steps: int = 300
+    tolerance: float = 1e-4
+    seed: int = 0
 
 
 @dataclasses.dataclass(frozen=True)

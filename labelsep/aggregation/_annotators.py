@@ -23,13 +23,13 @@ class Smoothing(NamedTuple):
     """What the M-step adds to the counts.
 
     Attributes:
-        count: A pseudo-count for every outcome.
+        pseudo_count: For every outcome.
         shrinkage: The strength of the pull toward the crowd, usually 1. None compiles no pull.
         as_coin: Makes the shrunk `FULL` model keep only each annotator's accuracy, which is the shrunk `ONE_COIN`
             model. It is traced, so that one compiled program can try both.
     """
 
-    count: ArrayLike
+    pseudo_count: ArrayLike
     shrinkage: ArrayLike | None = None
     as_coin: ArrayLike = False
 
@@ -98,7 +98,7 @@ def _coin_estimate(labels: Labels, posterior: _Lookup, smoothing: Smoothing) -> 
         sizes = outcomes.sum(axis=1)
         _, accuracy = _shrunk_accuracy(outcomes[:, 0], sizes, smoothing.shrinkage)
         outcomes = jnp.maximum(sizes, 1)[:, None] * jnp.stack([accuracy, 1 - accuracy], axis=1)
-    logs = log_frequencies(outcomes, smoothing.count)
+    logs = log_frequencies(outcomes, smoothing.pseudo_count)
     return Parameters(logs, jnp.exp(logs[:, :1]))
 
 
@@ -149,9 +149,9 @@ def _full_estimate(labels: Labels, posterior: _Lookup, smoothing: Smoothing) -> 
         scale = mass / (hit * odds + miss)
         pseudo = take(pooled, labels.label) * jnp.where(on_diagonal, take(odds, who), 1) * take(scale, who)
         counts, right, totals = kept * counts + pseudo, kept * right + hit * odds * scale, kept * totals + mass
-    totals = jnp.maximum(totals + size * smoothing.count, size * _TINY)
-    logs = jnp.log(jnp.maximum(counts + smoothing.count, _TINY)) - take(jnp.log(totals), who)
-    return Parameters(logs, jnp.maximum(right + smoothing.count, _TINY) / totals)
+    totals = jnp.maximum(totals + size * smoothing.pseudo_count, size * _TINY)
+    logs = jnp.log(jnp.maximum(counts + smoothing.pseudo_count, _TINY)) - take(jnp.log(totals), who)
+    return Parameters(logs, jnp.maximum(right + smoothing.pseudo_count, _TINY) / totals)
 
 
 def _full_log_likelihood(labels: Labels, logs: jax.Array) -> _Lookup:

@@ -73,7 +73,7 @@ def fit(
         history: The length of `objective`.
         until_stable: Stop instead once no item's likeliest class changes.
     """
-    class_count = smoothing.count + (0 if smoothing.shrinkage is None else smoothing.shrinkage)
+    class_count = smoothing.pseudo_count + (0 if smoothing.shrinkage is None else smoothing.shrinkage)
 
     def m_step(posterior: jax.Array) -> _annotators.Parameters:
         return model.estimate(labels, lambda block: take(posterior, block) * take(items.used, block), smoothing)
@@ -95,7 +95,7 @@ def fit(
         posterior, log_likelihood, evidence, moving = jax.lax.map(e_step, jnp.arange(len(items.used)))
         objective = state.objective
         if history:
-            log_belief = smoothing.count * (log_prior.sum() + parameters.logs.sum())
+            log_belief = smoothing.pseudo_count * (log_prior.sum() + parameters.logs.sum())
             objective = objective.at[state.num_steps].set(evidence.sum(where=items.used) + log_belief)
         converged = ~jnp.any(moving & items.used)
         return Fit(

@@ -100,12 +100,12 @@ def from_ragged(
     copies = -(-uses // _LABELS_PER_ANSWER)
     rows = np.zeros(depths.sum() * width, np.int32)
     rows[slot] = (1 + np.cumsum(copies) - copies).astype(np.int32)[kind] + item % copies.astype(np.int32)[kind]
-    arrays = [
-        rows.reshape(-1, width),
-        np.pad(np.cumsum(depths), (1, 0)),
-        np.pad(np.repeat(pair, copies), (1, 0)),
-        np.pad(np.repeat(weights[kinds % len(weights)].astype(float), copies), (1, 0)),
-        pairs // num_classes,
-        pairs % num_classes,
-    ]
-    return Labels(*jax.device_put(arrays), num_annotators=int(annotator.max()) + 1, num_classes=num_classes), position
+    arrays = {
+        "rows": rows.reshape(-1, width),
+        "edges": np.pad(np.cumsum(depths), (1, 0)),
+        "pair": np.pad(np.repeat(pair, copies), (1, 0)),
+        "weight": np.pad(np.repeat(weights[kinds % len(weights)].astype(float), copies), (1, 0)),
+        "annotator": pairs // num_classes,
+        "label": pairs % num_classes,
+    }
+    return Labels(**jax.device_put(arrays), num_annotators=int(annotator.max()) + 1, num_classes=num_classes), position

@@ -62,10 +62,10 @@ def fit(
     num_blocks, width = len(labels.edges) - 1, labels.rows.shape[1]
     block, lane = np.divmod(position, width)
 
-    def in_blocks(values: np.ndarray) -> np.ndarray:
+    def in_blocks(values: np.ndarray) -> jax.Array:
         blocks = np.zeros((num_blocks, *values.shape[1:], width), values.dtype)
         blocks[block, ..., lane] = values
-        return blocks
+        return jax.device_put(blocks)
 
     def items() -> _em.Items:
         # The small term lets a gold answer stand against a unanimous vote.

@@ -9,8 +9,8 @@ from tqdm import tqdm
 
 import labelsep
 from labelsep import settings, treatments
+from labelsep._fields import MAX_SEED, Fields
 from labelsep.commands import flatten, workdir
-from labelsep.commands.fields import MAX_SEED, Fields
 from labelsep.data import uci
 from labelsep.errors import InputError
 from labelsep.models import vectors
@@ -22,7 +22,7 @@ from labelsep.training.journal import Journal
 
 def run(config: ConfigDict, folder: Path) -> None:
     """Trains the cells that `folder` does not have yet, and writes the results there."""
-    fields = Fields(config)
+    fields = Fields(flatten(config))
     sweep = read_settings(config)
     test = fields.choice("t_test", ("paired", "independent"))
     chunk_size = None if config.chunk_size is None else fields.integer("chunk_size", 1, 100_000)
@@ -50,7 +50,7 @@ def run(config: ConfigDict, folder: Path) -> None:
 
 def read_settings(config: ConfigDict) -> settings.Sweep:
     """Checks every field that affects the results."""
-    fields = Fields(config)
+    fields = Fields(flatten(config))
     dataset = fields.choice("dataset", uci.NUM_CLASSES)
     sweep = settings.Sweep(
         dataset=dataset,

@@ -7,8 +7,8 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from labelsep import noise, settings, transition
-from labelsep.commands import workdir
-from labelsep.commands.fields import MAX_SEED, Fields, number
+from labelsep._fields import MAX_SEED, Fields, number
+from labelsep.commands import flatten, workdir
 from labelsep.config import defaults
 from labelsep.errors import InputError
 from labelsep.reports import theory as report
@@ -30,7 +30,7 @@ def run(config: ConfigDict, folder: Path) -> None:
 
 
 def _read_settings(config: ConfigDict) -> settings.Theory:
-    fields = Fields(config)
+    fields = Fields(flatten(config))
     given = None if config.num_classes is None else fields.integer("num_classes", 2, _MAX_CLASSES)
     if config.noise.transition:
         if config.noise.rates not in ((), defaults("theory").noise.rates):

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.metadata
+import itertools
 import json
 import platform
 from collections.abc import Collection, Iterator
@@ -21,8 +22,11 @@ _RECORD = "config.json"
 
 
 @contextlib.contextmanager
-def claim(workdir: Path, config: ConfigDict, outputs: Collection[str]) -> Iterator[None]:
+def claim(workdir: Path, config: ConfigDict, outputs: Collection[str], inputs: Collection[Path] = ()) -> Iterator[None]:
     """Holds the folder for one run, having checked that its results would replace nothing but their own kind."""
+    for source, name in itertools.product(inputs, (_RECORD, *outputs)):
+        if source.exists() and (workdir / name).exists() and source.samefile(workdir / name):
+            raise InputError(f"The results would replace {source}, which this run reads. Pick another --workdir.")
     lock = filelock.FileLock(workdir / ".lock")
     try:
         workdir.mkdir(parents=True, exist_ok=True)

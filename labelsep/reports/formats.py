@@ -2,12 +2,21 @@
 
 import base64
 import json
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-import jinja2
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 import labelsep
+
+_CSV_ROWS = 25_000
+_WEI = (
+    '"The paper" is Wei, Zhu, Luo, Amid, Kumar and Liu (2022), "To Aggregate or Not? Learning with Separate Noisy '
+    'Labels".'
+)
 
 
 class Section(NamedTuple):
@@ -19,9 +28,40 @@ class Section(NamedTuple):
     tables: tuple[tuple[str, pd.DataFrame], ...] = ()  # Each with a caption; several are folded away under theirs.
 
 
-def csv(table: pd.DataFrame) -> bytes:
-    """A CSV file, with blanks for missing values."""
-    return table.to_csv(index=False, lineterminator="\n").encode()
+class Shaded(NamedTuple):
+    """A table's cell on a colour whose `strength` runs from 0 to 1."""
+
+    text: str
+    strength: float
+
+
+def csv(table: pd.DataFrame, decimals: int | None = None) -> bytes:
+    """A CSV file, with blanks for missing values, in which no text runs as a spreadsheet's formula."""
+    table = table if decimals is None else table.round(decimals)
+    columns = [_inert(column) if column.dtype.kind not in "biuf" else pa.array(column) for _, column in table.items()]
+    texts = [column for column in columns if pa.types.is_large_string(column.type)]
+    plain = not any(pc.any(pc.match_substring_regex(text, '[",;\t\r\n]')).as_py() for text in texts)
+    options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none" if plain else "needed")
+    rows = pa.table(columns, names=list(table.columns))
+
+    def encode(first: int) -> pa.Buffer:
+        sink = pa.BufferOutputStream()
+        pyarrow.csv.write_csv(rows.slice(first, _CSV_ROWS), sink, options)
+        return sink.getvalue()
+
+    header = table.iloc[:0].to_csv(index=False, lineterminator="\n").encode()
+    with ThreadPoolExecutor(4) as threads:  # Printing numbers takes most of the time, and needs no interpreter lock.
+        return b"".join([header, *threads.map(encode, range(0, len(table), _CSV_ROWS))])
+
+
+def _inert(column: pd.Series) -> pa.Array:
+    """Text, with an apostrophe before whatever could start a formula. A number such as -1 stays as it is."""
+    text = pa.array(column.astype("string[pyarrow]")).cast(pa.large_string())
+    risky = pc.match_substring_regex(text, r"^[-=+@\t\r]")
+    if not pc.any(risky).as_py():
+        return text
+    risky = pc.and_not(risky, pc.match_substring_regex(text, r"^[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"))
+    return pc.if_else(risky, pc.replace_substring_regex(text, "^", "'", max_replacements=1), text)
 
 
 def summary(values: dict[str, Any]) -> bytes:
@@ -33,12 +73,15 @@ def summary(values: dict[str, Any]) -> bytes:
     return json.dumps(values, indent=2, allow_nan=False, default=rows).encode()
 
 
-def page(title: str, conclusion: str, sections: list[Section]) -> bytes:
+def page(title: str, conclusion: str, sections: list[Section], credit: str = _WEI) -> bytes:
     """One self-contained HTML file, with all text escaped."""
+    import jinja2  # A run without a report starts sooner without it.
+
     environment = jinja2.Environment(loader=jinja2.PackageLoader("labelsep.reports"), autoescape=True, trim_blocks=True)
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     template = environment.get_template("report.html")
-    return template.render(title=title, conclusion=conclusion, sections=sections, version=labelsep.__version__).encode()
+    footer = f"Made by labelsep {labelsep.__version__}. {credit}"
+    return template.render(title=title, conclusion=conclusion, sections=sections, footer=footer).encode()
 
 
 def number(value: float, spec: str = ".4g") -> str:
@@ -53,4 +96,4 @@ def percent(value: float, signed: bool = False) -> str:
 
 def count(size: int, noun: str) -> str:
     """`1 seed`, `1,320 models`."""
-    return f"{size:,} {noun}{'' if size == 1 else 's'}"
+    return f"{size:,} {noun}{'' if size == 1 else 'es' if noun.endswith('s') else 's'}"

@@ -1,14 +1,11 @@
-"""Reading checked values out of a config. Each error names the field and what it should be."""
+"""Reading checked values out of a config, or out of a function's arguments. Each error names the field."""
 
 import math
 import numbers
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeVar
 
-from ml_collections import ConfigDict
-
-from labelsep.commands import flatten
 from labelsep.errors import InputError, suggest
 
 MAX_LABELS = 2000
@@ -20,8 +17,8 @@ _Value = TypeVar("_Value")
 class Fields:
     """A config's fields, by dotted name."""
 
-    def __init__(self, config: ConfigDict) -> None:
-        self._values = flatten(config)
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self._values = values
 
     def choice(self, field: str, names: Collection[str]) -> str:
         """One of `names`, in any letter case."""

@@ -1,0 +1,99 @@
+"""`aggregate`, and its result."""
+
+import html
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from labelsep import settings
+from labelsep._fields import MAX_SEED, Fields
+from labelsep.annotations import Annotations
+from labelsep.api.reading import several
+from labelsep.data import labels
+from labelsep.errors import InputError, suggest
+from labelsep.reports import aggregate as report
+from labelsep.results import AggregateResults
+from labelsep.tasks import aggregate as task
+
+
+class Aggregate(AggregateResults):
+    """The result of `labelsep.aggregate`. Printing it gives the conclusion."""
+
+    __doc__ += (AggregateResults.__doc__ or "").partition("\n")[2]
+
+    def confusion_matrix(self, annotator: Any = None) -> pd.DataFrame:
+        """P(label | true class), with a row per true class: of one annotator, or by default the crowd's noise matrix.
+
+        A row is NaN if no item of its class was met.
+        """
+        tally = self.noise
+        if annotator is not None:
+            known = self.annotators.index.astype(str)
+            if str(annotator) not in known:
+                raise InputError(f"There is no annotator {annotator!r}.{suggest(str(annotator), known)}")
+            tally = self.confusions[self.confusions["annotator"].astype(str) == str(annotator)]
+        return report.square(tally, self.annotations.classes)
+
+    def to_html(self) -> str:
+        """The report, as one self-contained page."""
+        return report.page(self, report.figures(self)).decode()
+
+    def __repr__(self) -> str:
+        return report.conclusion(self)
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>{self.labels.to_html(max_rows=10, max_cols=12, notebook=True)}"
+
+
+def aggregate(
+    annotations: Any,
+    *,
+    method: str = settings.Aggregate.method,
+    gold: Any = None,
+    prior: Any = None,
+    exclude: Iterable[Any] = (),
+    shrinkage: float = settings.Aggregate.shrinkage,
+    calibrate: bool = settings.Aggregate.calibrate,
+    max_steps: int = settings.Aggregate.max_steps,
+    tolerance: float = settings.Aggregate.tolerance,
+    seed: int = settings.Aggregate.seed,
+) -> Aggregate:
+    """Gives each item one label with a confidence, and tells who labels well. docs/aggregate.md has the methods.
+
+    Args:
+        annotations: From `read_annotations`, or anything that it reads without options.
+        method: `majority`, `one_coin`, `dawid_skene`, or `auto`, which picks one from the labels alone.
+        gold: Known answers, which are held fixed: a path, DataFrame, Series or dict by item, or an array with -1s.
+        prior: Your own model's out-of-fold class probabilities: a path or DataFrame with ids and a column per class,
+            or an array with a row per item and the columns in the order of `annotations.classes`.
+        exclude: Annotators to leave out.
+        shrinkage: How far annotators with few labels are pulled toward the crowd. 0 gives the textbook EM, with no
+            smoothing and no calibration.
+        calibrate: Whether the probabilities allow for annotators who err on the same items.
+        max_steps: The most rounds of EM.
+        tolerance: EM stops once no probability moves this much in a round. 0 never stops.
+        seed: Breaks ties.
+
+    Raises:
+        InputError: If an input or an option cannot be used. The message names the cause and the remedy.
+    """
+    numbers = {"method": method, "shrinkage": shrinkage, "max_steps": max_steps, "tolerance": tolerance}
+    fields = Fields({"seed": seed} | {f"aggregation.{name}": value for name, value in numbers.items()})
+    options = settings.Aggregate(
+        method=fields.choice("aggregation.method", settings.METHODS),
+        shrinkage=fields.number("aggregation.shrinkage", "from 0 to 1,000", lambda value: 0 <= value <= 1000),
+        calibrate=bool(calibrate),
+        max_steps=fields.integer("aggregation.max_steps", 1, 100_000),
+        tolerance=fields.share("aggregation.tolerance"),
+        seed=fields.integer("seed", 0, MAX_SEED),
+    )
+    votes = annotations if isinstance(annotations, Annotations) else labels.read(annotations)
+    if gold is not None:
+        votes = labels.with_gold(votes, gold)
+    # The prior is matched first, since its rows and columns follow the labels as the caller knows them.
+    probabilities = None if prior is None else labels.read_prior(votes, prior)
+    kept = labels.without(votes, several(exclude))
+    if probabilities is not None and kept is not votes:
+        probabilities = probabilities[votes.items.get_indexer(kept.items)][:, votes.classes.get_indexer(kept.classes)]
+    return Aggregate(**vars(task.run(kept, probabilities, options)))

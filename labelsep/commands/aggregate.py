@@ -1,0 +1,37 @@
+"""`aggregate`: one label per item from the user's annotation file, and who labels well."""
+
+from pathlib import Path
+
+from ml_collections import ConfigDict
+from tqdm import tqdm
+
+from labelsep.api.aggregating import aggregate
+from labelsep.api.reading import read_annotations
+from labelsep.commands import workdir
+from labelsep.data import labels
+from labelsep.errors import InputError
+from labelsep.reports import aggregate as report
+
+_BAR = "{desc:<12}{bar:20} {elapsed}"
+
+
+def run(config: ConfigDict, folder: Path) -> None:
+    """Aggregates the labels, and writes the results to `folder`."""
+    paths = {name: Path(config[name].path).expanduser() for name in ("labels", "gold", "prior") if config[name].path}
+    if "labels" not in paths:
+        raise InputError("Name your annotation file: labelsep aggregate --labels FILE")
+    reading = {name: value for name, value in config.labels.items() if name not in ("path", "exclude")}
+    with tqdm(desc="Reading", total=3, bar_format=_BAR, disable=None, leave=False, mininterval=0) as progress:
+        votes = read_annotations(paths["labels"], **reading)
+        if "gold" in paths:
+            votes = labels.with_gold(votes, paths["gold"], item=config.gold.item, label=config.gold.label)
+        progress.set_description_str("Aggregating", refresh=False)
+        progress.update()
+        with workdir.claim(folder, config, report.OUTPUTS, paths.values()):
+            options = {"prior": paths.get("prior"), "exclude": config.labels.exclude, "seed": config.seed}
+            results = aggregate(votes, **options, **config.aggregation)
+            progress.set_description_str("Writing", refresh=False)
+            progress.update()
+            workdir.publish(folder, config, report.files(results, with_page=config.report), report.OUTPUTS)
+    print(report.conclusion(results))
+    print(f"Results: {folder / 'labels.csv'}" + f", and {folder / 'report.html'}" * config.report)

@@ -1,0 +1,162 @@
+"""One label per item from a user's annotations, with the tables that explain it."""
+
+import dataclasses
+
+import numpy as np
+import pandas as pd
+
+from labelsep import settings
+from labelsep.aggregation import _labels, _ragged
+from labelsep.annotations import Annotations
+from labelsep.data.files import limits
+from labelsep.data.files.names import count
+from labelsep.errors import InputError
+from labelsep.results import AggregateResults
+from labelsep.tasks import agreement, confidence, items
+
+MAX_PROBABILITIES = 250_000_000  # Items x classes.
+# Classes x the (annotator, label) pairs that occur: what `dawid_skene` may store, and what `auto` spends time on.
+MAX_ENTRIES = 150_000_000
+_AUTO_ENTRIES = 10_000_000
+_PRIOR_DOUBT = 0.01  # The uniform share of a user's prior, so that a 0 from their model cannot veto every vote.
+
+
+@dataclasses.dataclass(frozen=True)
+class _Estimate:
+    """`[N, C]` probabilities, and how they were reached."""
+
+    probabilities: np.ndarray
+    method: str = "majority"
+    converged: bool = True
+    num_steps: int = 0
+    log_likelihood: float = np.nan
+    scores: dict[str, float] = dataclasses.field(default_factory=dict)
+    dependence: confidence.Dependence | None = None
+
+
+def run(labels: Annotations, prior: np.ndarray | None, options: settings.Aggregate) -> AggregateResults:
+    """Aggregates the labels. `prior` holds `[N, C]` probabilities, with NaN for an item that has none."""
+    size = len(labels.items) * len(labels.classes)
+    limits.check(labels.source, size, MAX_PROBABILITIES, "items times classes", "Split it by item, or merge classes.")
+    votes = agreement.vote_counts(labels)
+    shared = agreement.shared_items(labels, votes)
+    method, reason = _plan(labels, shared, prior, options.method)
+    estimate = _vote(labels, votes) if method == "majority" else _em(labels, votes, prior, method, options)
+    probabilities = estimate.probabilities
+    decided = items.decide(probabilities, options.seed)
+    comparable = shared | (labels.gold >= 0) | (prior is not None and ~np.isnan(prior[:, 0]))
+    if estimate.method == "majority":
+        beliefs, right = items.winners(probabilities), agreement.right_by_other_votes(labels, votes)
+    else:
+        beliefs, right = probabilities, probabilities[labels.item, labels.label]
+    confusions, noise = agreement.confusions(labels, beliefs, decided.label, comparable)
+    table = items.labels_table(labels, probabilities, votes, decided)
+    return AggregateResults(
+        annotations=labels,
+        labels=table,
+        probabilities=pd.DataFrame(probabilities, table.index, labels.classes, copy=False),
+        annotators=agreement.annotators_table(labels, right, decided.label, comparable),
+        confusions=confusions,
+        noise=noise,
+        disagreements=items.disagreements(labels, table, votes, decided, options.seed),
+        relabel=items.worth_another_label(table, labels.gold >= 0),
+        class_shares=pd.Series(probabilities.mean(axis=0, dtype=np.float64), labels.classes, name="share"),
+        alpha=agreement.krippendorff_alpha(labels, votes),
+        method=estimate.method,
+        reason=reason,
+        held_out_scores=estimate.scores,
+        error_correlation=estimate.dependence.correlation if estimate.dependence else np.nan,
+        dependence=estimate.dependence.chance if estimate.dependence else 0.0,
+        log_likelihood=estimate.log_likelihood,
+        converged=estimate.converged,
+        num_steps=estimate.num_steps,
+        notices=(*labels.notices, *_notices(labels, shared, prior, estimate, options)),
+    )
+
+
+def _plan(labels: Annotations, shared: np.ndarray, prior: np.ndarray | None, method: str) -> tuple[str, str]:
+    """The method to run, which is `auto` if held-out labels are to decide; and why, if the user did not choose it."""
+    if method == "majority" and prior is not None:
+        raise InputError("The method majority only counts votes, and cannot use a prior. Use auto, or leave it out.")
+    if len(labels.classes) == 1:
+        return "majority", "there is only one class"
+    if method in ("majority", "one_coin"):
+        return method, ""
+    num_classes = len(labels.classes)
+    entries = num_classes * len(pd.unique(labels.annotator.astype(np.int64) * num_classes + labels.label))
+    if method == "dawid_skene":
+        what = "confusion entries for dawid_skene (classes times the pairs of annotator and label)"
+        limits.check(labels.source, entries, MAX_ENTRIES, what, "Use the method auto or one_coin.")
+        return method, ""
+    if prior is None and labels.anonymous:
+        return "majority", "the labels are anonymous, so there is nobody to weigh"
+    if prior is None and not shared.any() and labels.gold.max() < 0:
+        return "majority", "no item has labels from two annotators"
+    if entries > _AUTO_ENTRIES:
+        return "one_coin", f"a matrix per annotator would have {entries:,} entries to estimate"
+    return "auto", "it predicted held-out labels best"
+
+
+def _vote(labels: Annotations, votes: np.ndarray) -> _Estimate:
+    shares = votes / votes.sum(axis=1, keepdims=True)
+    known = np.flatnonzero(labels.gold >= 0)
+    shares[known] = 0
+    shares[known, labels.gold[known]] = 1
+    return _Estimate(shares)
+
+
+def _em(
+    labels: Annotations, votes: np.ndarray, prior: np.ndarray | None, method: str, options: settings.Aggregate
+) -> _Estimate:
+    own = _own_log_priors(labels, prior)
+    fit = _ragged.fit(
+        *_labels.from_ragged(labels.item, labels.annotator, labels.label, labels.weight, len(labels.classes)),
+        votes,
+        own,
+        method=method,
+        shrinkage=options.shrinkage,
+        tolerance=options.tolerance,
+        max_steps=options.max_steps,
+    )
+    logits = fit.label_log_likelihood
+    logits += fit.log_prior
+    outside = None if own is None else np.nan_to_num(own - fit.log_prior, copy=False)
+    probabilities = confidence.softmax(logits if outside is None else logits + outside)
+    dependence = None
+    if options.calibrate and options.shrinkage > 0:
+        dependence = confidence.dependence(labels, probabilities, fit.recall)
+        probabilities = confidence.calibrate(probabilities, logits, outside, votes, dependence.chance)
+    return _Estimate(
+        probabilities, fit.method, fit.converged, fit.num_steps, fit.log_likelihood, fit.scores, dependence
+    )
+
+
+def _own_log_priors(labels: Annotations, prior: np.ndarray | None) -> np.ndarray | None:
+    """`[N, C]` logs of what stands in for the class frequencies: gold, else the prior, else NaN."""
+    known, num_classes = np.flatnonzero(labels.gold >= 0), len(labels.classes)
+    if prior is None and not len(known):
+        return None
+    logs = np.full((len(labels.items), num_classes), np.nan, np.float32, order="F")
+    if prior is not None:
+        logs[:] = np.log((1 - _PRIOR_DOUBT) * prior + _PRIOR_DOUBT / num_classes)
+    logs[known] = -1e30
+    logs[known, labels.gold[known]] = 0
+    return logs
+
+
+def _notices(
+    labels: Annotations, shared: np.ndarray, prior: np.ndarray | None, estimate: _Estimate, options: settings.Aggregate
+) -> list[str]:
+    notices = []
+    if not shared.any() and prior is None and labels.gold.max() < 0:
+        notices.append("No label has a second opinion, so the confidence says nothing about how often they are right.")
+    if labels.anonymous and estimate.method != "majority":
+        notices.append("The labels are anonymous, so they all share one pooled confusion matrix.")
+    if prior is not None and (missing := int(np.isnan(prior[:, 0]).sum())):
+        notices.append(f"The prior has no row for {count(missing, 'item')}; the class frequencies stand in.")
+    if not estimate.converged and options.tolerance > 0:
+        notices.append(
+            f"EM was still moving after {count(estimate.num_steps, 'round')}, which is usually harmless. "
+            "Raise aggregation.max_steps to let it settle."
+        )
+    return notices

@@ -1,0 +1,89 @@
+"""Tables about items: their labels, where those differ from the vote, and which deserve another opinion."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from labelsep.annotations import Annotations
+
+MAX_CLASS_COLUMNS = 100
+_NUM_RUNNERS_UP = 4  # Listed in place of every class's probability, past that many classes.
+_MAX_RELABEL = 10_000
+_TIE = 1e-5  # Relative. Posteriors that are equal on paper differ by float32 rounding.
+
+
+class Decision(NamedTuple):
+    """Each item's `[N]` class, and whether another class was as likely."""
+
+    label: np.ndarray
+    tied: np.ndarray
+
+
+def _leaders(scores: np.ndarray) -> np.ndarray:
+    return scores >= scores.max(axis=1, keepdims=True) * (1 - _TIE)
+
+
+def winners(scores: np.ndarray) -> np.ndarray:
+    """`[N, C]` beliefs that share everything among each row's largest scores."""
+    leaders = _leaders(scores)
+    return leaders / leaders.sum(axis=1, keepdims=True, dtype=np.float32)
+
+
+def decide(scores: np.ndarray, seed: int) -> Decision:
+    """Each row's largest score, with ties drawn by lot."""
+    leaders = _leaders(scores)
+    sizes = leaders.sum(axis=1)
+    _, classes = np.nonzero(leaders)
+    lot = (np.random.default_rng(seed).random(len(scores)) * sizes).astype(int)
+    return Decision(classes[np.cumsum(sizes) - sizes + lot], sizes > 1)
+
+
+def labels_table(labels: Annotations, probabilities: np.ndarray, votes: np.ndarray, decided: Decision) -> pd.DataFrame:
+    """The result, indexed by the user's ids."""
+    rows = np.arange(len(votes))
+    columns = {
+        "label": labels.classes.take(decided.label),
+        "confidence": probabilities[rows, decided.label],
+        "num_labels": np.rint(votes.sum(axis=1)).astype(int),
+        "tied": decided.tied,
+    }
+    if len(labels.classes) <= MAX_CLASS_COLUMNS:
+        columns |= {f"p_{name}": values for name, values in zip(labels.classes, probabilities.T, strict=True)}
+    else:
+        left, last = probabilities.copy(order="C"), decided.label
+        for rank in range(2, 2 + _NUM_RUNNERS_UP):
+            left[rows, last] = -1
+            last = left.argmax(axis=1)
+            columns |= {f"label_{rank}": labels.classes.take(last), f"confidence_{rank}": left[rows, last]}
+    return pd.DataFrame(columns, index=labels.items.rename("item"))
+
+
+def disagreements(
+    labels: Annotations, table: pd.DataFrame, votes: np.ndarray, decided: Decision, seed: int
+) -> pd.DataFrame:
+    """The items whose label had fewer votes than another: unanimous votes first, then by the majority's share."""
+    own, most = votes[np.arange(len(votes)), decided.label], votes.max(axis=1)
+    rows = np.flatnonzero(own < most * (1 - _TIE))
+    totals = votes[rows].sum(axis=1)
+    differing = table.iloc[rows][["label", "confidence", "num_labels"]].assign(
+        label_votes=own[rows],
+        majority=labels.classes.take(decide(votes[rows], seed).label),
+        majority_votes=most[rows],
+        unanimous=most[rows] >= totals * (1 - _TIE),
+        gold=labels.gold[rows] >= 0,
+    )
+    return differing.iloc[np.lexsort((-totals, -most[rows] / totals))]
+
+
+def worth_another_label(table: pd.DataFrame, is_gold: np.ndarray) -> pd.DataFrame:
+    """The doubtful items, by `priority`: the chance of a mistake, over the square root of the number of labels.
+
+    An item that has stayed in doubt after many labels gains little from one more.
+    """
+    priority = (1 - table["confidence"].to_numpy()) / np.sqrt(np.maximum(table["num_labels"].to_numpy(), 1))
+    priority[is_gold] = 0
+    cut = np.partition(priority, -_MAX_RELABEL)[-_MAX_RELABEL] if len(priority) > _MAX_RELABEL else 0
+    rows = np.flatnonzero((priority >= cut) & (priority > 1e-6))
+    rows = rows[np.argsort(-priority[rows], kind="stable")[:_MAX_RELABEL]]
+    return table.iloc[rows][["label", "confidence", "num_labels"]].assign(priority=priority[rows])
