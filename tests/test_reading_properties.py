@@ -21,7 +21,6 @@ from labelsep.data import labels
 from labelsep.errors import InputError
 from labelsep.settings import Reading
 
-EXAMPLES = int(os.environ.get("LABELSEP_EXAMPLES", "1"))
 SAMPLES = [path.read_bytes() for path in sorted((Path(__file__).parent / "exports").iterdir())]
 IDS = st.text('07ab,;"é\n -', min_size=1, max_size=4).filter(lambda text: text == text.strip())
 CLASSES = st.sampled_from(["cat", "NA", "None", "label", "-1", "2", "10", 'a, "b"', "é"])
@@ -30,7 +29,7 @@ ANSWERS = st.lists(st.tuples(IDS, WORKERS, CLASSES), min_size=1, max_size=20)
 
 
 def seeded(examples):
-    return settings(max_examples=examples * EXAMPLES, derandomize=True, database=None, deadline=None)
+    return settings(max_examples=examples, derandomize=True, database=None, deadline=None)
 
 
 def xlsx(frame):

@@ -229,10 +229,14 @@ def _rows_like(data: Sequence[pa.ChunkedArray], patterns: Sequence[Sequence[str]
     def plain(text: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
         return pc.ascii_lower(pc.ascii_trim_whitespace(text))
 
-    first, found = plain(data[0]), []
-    for pattern in (plain(texts(pattern)) for pattern in patterns):
-        rows = np.flatnonzero(flags(pc.equal(first, pattern[0])))
-        for cells, text in zip(data[1:], pattern[1:], strict=True):
+    wanted = [plain(texts(pattern)) for pattern in patterns]
+    starts = pa.array([pattern[0].as_py() for pattern in wanted])
+    # Chunk by chunk, so as not to hold a second copy of the column.
+    candidates = pa.chunked_array([pc.is_in(plain(chunk), starts) for chunk in data[0].chunks], pa.bool_())
+    found = []
+    for pattern in wanted:
+        rows = np.flatnonzero(flags(candidates))
+        for cells, text in zip(data, pattern, strict=True):
             rows = rows[flags(pc.equal(plain(cells.take(rows)), text))] if len(rows) else rows
         found.append(rows)
     return np.concatenate(found)

@@ -79,13 +79,17 @@ def _labels(answers: Answers, source: str) -> tuple[Cells, dict[str, int], list[
         dropped |= rows
     if dropped.any():
         label = dataclasses.replace(label, codes=np.where(dropped, -1, label.codes))
-    if answers.weight is None and _classes.is_free_text(label, answers.item):
+    # Free text can be over the limit on classes, and should be named for what it is.
+    too_many = np.count_nonzero(label.counts) > limits.MAX_CLASSES and _classes.is_free_text(label, answers.item)
+    label, notices = (label, []) if too_many else _classes.merge(label, source, answers.where)
+    if too_many or (answers.weight is None and _classes.is_free_text(label, answers.item)):
         row = int(label.filled.argmax())
         raise InputError(
             f"{source} has free text or ids, not classes, in {answers.origin}: nearly every value is different, such "
             f"as {quote(label.at(row))}.\nName the column that holds the labels with {option('label')}."
+            + f" There can be at most {limits.MAX_CLASSES:,} classes."
+            * bool(too_many)
         )
-    label, notices = _classes.merge(label, source, answers.where)
     skipped["empty"] += int((~label.filled & ~dropped).sum())
     reasons = dict(sorted((+skipped).items()))
     summary = ", ".join(f"{number:,} {reason}" for reason, number in reasons.items())

@@ -140,14 +140,12 @@ def _columns_of(table: Table, item: str, label: str) -> tuple[Column, Column]:
     rest = rest.drop(found)
     ids = ids or _columns.row_ids(rest)
     named = [column for column in rest.drop([ids]).columns if not column.is_index]
-    index = [column for column in rest.columns if column.is_index]
     if not ids:
-        # With no usual name for either column, a file may well have no header, and its first answer would be lost.
-        from_file = not any(isinstance(column.data, pd.Index) for column in index)
-        unique = [column for column in named if column.size == len(table) and (found or not from_file)]
-        ids = _columns.one(
-            table, (unique if found or len(named) > 1 else []) or index or named * bool(found), "item", "gold"
-        )
+        index = [column for column in rest.columns if column.is_index]
+        unique = [column for column in named if column.size == len(table)]
+        # Where no name is a usual one, the file may have no header, and its first answer would be lost.
+        candidates = (unique or index or named) if found else index * (len(named) == 1)
+        ids = _columns.one(table, candidates, "item", "gold")
     return ids, _columns.one(table, found or [column for column in named if column is not ids], "label", "gold")
 
 

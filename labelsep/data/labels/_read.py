@@ -5,6 +5,7 @@ import os
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from labelsep.annotations import Annotations
 from labelsep.data import files
@@ -42,6 +43,7 @@ def read(source: Any, reading: Reading = Reading()) -> Annotations:  # noqa: B00
     name, notices = table.source, table.notices
     answers = _answers(table, reading)
     del table  # Its text takes more memory than everything that follows.
+    pa.default_memory_pool().release_unused()
     answers.notices[:0] = notices
     return assemble(answers, name, reading.repeats)
 
