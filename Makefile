@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint benchmark
+.PHONY: demo test test-slow lint benchmark benchmark-sweep benchmark-aggregate
 
 demo: .venv/has-dev
 	$(BIN)/python -m labelsep.main --config=breast
@@ -18,8 +18,14 @@ lint: .venv/has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: .venv/has-benchmarks
+benchmark: benchmark-sweep benchmark-aggregate
+
+benchmark-sweep: .venv/has-benchmarks
 	$(BIN)/python benchmarks/sweep_speed.py
+
+benchmark-aggregate: .venv/has-oracles
+	$(BIN)/python benchmarks/aggregate_speed.py
+	$(BIN)/python benchmarks/aggregate_accuracy.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "labelsep needs Python 3.11 or newer: make PYTHON=python3.12")'

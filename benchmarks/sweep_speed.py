@@ -1,6 +1,6 @@
 """Times Wei's 216 Optical models beside scikit-learn and a plain PyTorch loop.
 
-    make benchmark
+    make benchmark-sweep
 
 labelsep is timed as a whole process: imports, simulated labels, EM, compilation, a test score after every epoch, and
 writing the results. A peer is timed on its training alone. It trains the 24 `majority` models with cross-entropy, the
@@ -12,14 +12,12 @@ Contestants take turns, each in a process of its own, and the medians over the r
 import argparse
 import csv
 import json
-import os
 import statistics
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import NamedTuple
+
+from processes import run_process
 
 PEERS = ("scikit-learn", "scikit-learn-parallel", "pytorch")
 NUM_MODELS = 216
@@ -32,17 +30,6 @@ class Timing(NamedTuple):
     seconds: float
     megabytes: float
     accuracies: list[tuple[float, float]]
-
-
-def run_process(arguments: list[str]) -> tuple[str, float, float]:
-    """Runs Python, and returns its output, its wall-clock seconds and its peak resident megabytes."""
-    start = time.perf_counter()
-    with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE, text=True) as process:
-        output = process.stdout.read() if process.stdout else ""
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"Failed: {' '.join(arguments)}")
-    return output, time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 def time_labelsep(num_seeds: int, epochs: int, report: bool) -> Timing:

@@ -126,7 +126,7 @@ def _coin_confusions(labels: Labels, logs: jax.Array) -> jax.Array:
 def _full_estimate(labels: Labels, posterior: _Lookup, smoothing: Smoothing) -> Parameters:
     """Its `logs` are `[pairs, C]`: log P(the pair's annotator gives the pair's label | class)."""
     size, who = labels.num_classes, labels.annotator
-    padding = -size % 4 if size > 2 else 0  # A CPU adds rows of 12 numbers three times as fast as rows of 10.
+    padding = -size % 4 if 2 < size < 64 else 0  # A CPU adds rows of 12 numbers twice as fast as rows of 10.
 
     def prepare(block: jax.Array) -> _Lookup:
         beliefs = jnp.pad(posterior(block).T, ((0, 0), (0, padding)))
@@ -135,7 +135,7 @@ def _full_estimate(labels: Labels, posterior: _Lookup, smoothing: Smoothing) -> 
     counts = _sums.by_pair(labels, size + padding, prepare)[:, :size]
     totals = by_group(counts, who, labels.num_annotators)
     on_diagonal = labels.label[:, None] == jnp.arange(size)
-    right = by_group(jnp.where(on_diagonal, counts, 0), who, labels.num_annotators)
+    right = _sums.add(jnp.zeros_like(totals), (who, labels.label), take(counts, (jnp.arange(len(who)), labels.label)))
     if smoothing.shrinkage is not None:
         # Each row gets C pseudo-labels from the crowd's row, with the odds of the right answer scaled to this
         # annotator's accuracy. The crowd's row gets C from a one-coin model in turn, which matters with many classes.

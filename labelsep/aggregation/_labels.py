@@ -20,6 +20,7 @@ class Labels:
 
     A label is the index of an answer: an (annotator, label) pair with a weight. So the work on a label is to add one
     row of a small table, and tables cover only the pairs that occur. Answer 0 has weight 0, and stands for no label.
+    Next comes each pair at weight 1, and then any others.
 
     Values per item and class are kept as `[blocks, C, B]`: a CPU vectorises far better along items than along classes.
 
@@ -61,9 +62,10 @@ def from_votes(votes: jax.Array, num_classes: int, *, pooled: bool = False) -> L
     num_annotators = 1 if pooled else num_columns
     copies = max(1, num_items // max(_LABELS_PER_ANSWER // 4, 32 * num_classes))
     item, column = jnp.indices(votes.shape)
-    answer = 1 + (column * num_classes + votes) * copies + item % copies
+    copy = column * copies + item % copies if pooled else item % copies * num_columns + column
+    answer = 1 + copy * num_classes + votes
     pairs = jnp.arange(num_annotators * num_classes)
-    pair = jnp.pad(jnp.arange(num_columns * num_classes * copies) // copies % len(pairs), (1, 0))
+    pair = jnp.pad(jnp.tile(pairs, copies * (num_columns if pooled else 1)), (1, 0))
     return Labels(
         rows=jnp.where(votes >= 0, answer, 0).T,
         edges=jnp.array([0, num_columns]),
@@ -93,19 +95,31 @@ def from_ragged(
     first_slot = (np.cumsum(depths) - depths)[position // width] * width + position % width
     slot = np.repeat(first_slot - (np.cumsum(sizes) - sizes) * width, sizes) + np.arange(0, len(item) * width, width)
 
-    weights = np.union1d(weight[weight != 1], np.ones(1, weight.dtype))
-    keys = (annotator.astype(np.int64) * num_classes + label) * len(weights) + np.searchsorted(weights, weight)
-    kinds, kind, uses = np.unique(keys, return_inverse=True, return_counts=True)
-    pairs, pair = np.unique(kinds // len(weights), return_inverse=True)
-    copies = -(-uses // _LABELS_PER_ANSWER)
+    pairs, pair = _distinct(annotator.astype(np.int64) * num_classes + label)
+    copy = item % (-(-np.bincount(pair) // _LABELS_PER_ANSWER)).astype(np.int32)[pair]
+    # All but each pair's first copy at weight 1 are listed after the pairs.
+    other = np.flatnonzero((copy > 0) | (weight != 1))
+    weights, level = np.unique(weight[other], return_inverse=True)
+    shape = (len(pairs), copy.max() + 1, max(len(weights), 1))
+    kinds, kind = _distinct(np.ravel_multi_index((pair[other], copy[other], level), shape))
+    other_pair, _, other_level = np.unravel_index(kinds, shape)
+    pair[other] = len(pairs) + kind
     rows = np.zeros(depths.sum() * width, np.int32)
-    rows[slot] = (1 + np.cumsum(copies) - copies).astype(np.int32)[kind] + item % copies.astype(np.int32)[kind]
+    rows[slot] = 1 + pair
     arrays = {
         "rows": rows.reshape(-1, width),
         "edges": np.pad(np.cumsum(depths), (1, 0)),
-        "pair": np.pad(np.repeat(pair, copies), (1, 0)),
-        "weight": np.pad(np.repeat(weights[kinds % len(weights)].astype(float), copies), (1, 0)),
+        "pair": np.concatenate([[0], np.arange(len(pairs)), other_pair]),
+        "weight": np.concatenate([[0.0], np.ones(len(pairs)), weights[other_level]]),
         "annotator": pairs // num_classes,
         "label": pairs % num_classes,
     }
     return Labels(**jax.device_put(arrays), num_annotators=int(annotator.max()) + 1, num_classes=num_classes), position
+
+
+def _distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`np.unique` with its inverse, without the sort where the keys are small enough to count."""
+    if keys.max(initial=0) > len(keys):
+        return np.unique(keys, return_inverse=True)
+    present = np.bincount(keys) > 0
+    return np.flatnonzero(present), (np.cumsum(present, dtype=np.int32) - 1)[keys]

@@ -1,5 +1,6 @@
 """EM on a user's ragged labels. This runs on the host, and hands the compiled loop their layout."""
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -7,9 +8,6 @@ import numpy as np
 
 from labelsep.aggregation import _em, _labels, _selection
 from labelsep.aggregation._annotators import FULL, ONE_COIN, Smoothing
-
-_fit = jax.jit(_em.fit, static_argnames="model")
-_fit_better = jax.jit(_selection.fit_better)
 
 
 class RaggedFit(NamedTuple):
@@ -76,14 +74,12 @@ def fit(
             log_prior=None if log_prior is None else in_blocks(log_prior),
         )
 
-    smoothing, scores = Smoothing(0.0, float(shrinkage)), {}
-    if method == "auto":
-        end, is_coin, both = _fit_better(labels, items(), smoothing, float(tolerance), max_steps)
+    end, choice = _run(labels, items(), float(shrinkage), float(tolerance), max_steps, method=method)
+    scores = {}
+    if choice:
+        is_coin, both = choice
         method = "one_coin" if is_coin else "dawid_skene"
         scores = dict(zip(("one_coin", "dawid_skene"), both.tolist(), strict=True))
-    else:
-        model = ONE_COIN if method == "one_coin" else FULL
-        end = _fit(labels, items(), smoothing, float(tolerance), max_steps, model=model)
     by_class = np.empty(votes.shape[::-1], end.label_log_likelihood.dtype)
     for row, values in zip(by_class, np.asarray(end.label_log_likelihood).swapaxes(0, 1), strict=True):
         values.take(position, out=row)
@@ -97,3 +93,16 @@ def fit(
         converged=bool(end.converged),
         num_steps=int(end.num_steps),
     )
+
+
+@partial(jax.jit, static_argnames="method")
+def _run(
+    labels: _labels.Labels, items: _em.Items, shrinkage: float, tolerance: float, max_steps: int, *, method: str
+) -> tuple[_em.Fit, list[jax.Array]]:
+    """The fit and, from `auto`, the rest of its `Choice`. The fit's largest arrays are left out, which frees them."""
+    arguments, choice = (labels, items, Smoothing(0.0, shrinkage), tolerance, max_steps), []
+    if method == "auto":
+        end, *choice = _selection.fit_better(*arguments)
+    else:
+        end = _em.fit(*arguments, model=ONE_COIN if method == "one_coin" else FULL)
+    return end._replace(posterior=None, parameters=end.parameters._replace(logs=None)), choice

@@ -41,7 +41,8 @@ def by_pair(labels: Labels, width: int, prepare: Callable[[jax.Array], Callable[
         return _over_rows(labels, block, lambda totals, answers: add(totals, answers, terms(answers)), totals)
 
     totals = jax.lax.fori_loop(0, len(labels.edges) - 1, add_block, jnp.zeros((len(labels.pair), width)))
-    return by_group(labels.weight[:, None] * totals, labels.pair, len(labels.label))
+    others = 1 + len(labels.label)
+    return add(totals[1:others], labels.pair[others:], labels.weight[others:, None] * totals[others:])
 
 
 def _over_rows(

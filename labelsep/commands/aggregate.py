@@ -1,11 +1,14 @@
 """`aggregate`: one label per item from the user's annotation file, and who labels well."""
 
+import importlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ml_collections import ConfigDict
 from tqdm import tqdm
 
-from labelsep.api.aggregating import aggregate
+import labelsep
+from labelsep.annotations import Annotations
 from labelsep.api.reading import read_annotations
 from labelsep.commands import workdir
 from labelsep.data import labels
@@ -20,18 +23,25 @@ def run(config: ConfigDict, folder: Path) -> None:
     paths = {name: Path(config[name].path).expanduser() for name in ("labels", "gold", "prior") if config[name].path}
     if "labels" not in paths:
         raise InputError("Name your annotation file: labelsep aggregate --labels FILE")
-    reading = {name: value for name, value in config.labels.items() if name not in ("path", "exclude")}
     with tqdm(desc="Reading", total=3, bar_format=_BAR, disable=None, leave=False, mininterval=0) as progress:
-        votes = read_annotations(paths["labels"], **reading)
-        if "gold" in paths:
-            votes = labels.with_gold(votes, paths["gold"], item=config.gold.item, label=config.gold.label)
+        with ThreadPoolExecutor(1) as background:  # JAX takes as long to load as a million labels to read.
+            background.submit(importlib.import_module, "jax")
+            votes = _read(config, paths)
         progress.set_description_str("Aggregating", refresh=False)
         progress.update()
         with workdir.claim(folder, config, report.OUTPUTS, paths.values()):
             options = {"prior": paths.get("prior"), "exclude": config.labels.exclude, "seed": config.seed}
-            results = aggregate(votes, **options, **config.aggregation)
+            results = labelsep.aggregate(votes, **options, **config.aggregation)
             progress.set_description_str("Writing", refresh=False)
             progress.update()
             workdir.publish(folder, config, report.files(results, with_page=config.report), report.OUTPUTS)
     print(report.conclusion(results))
     print(f"Results: {folder / 'labels.csv'}" + f", and {folder / 'report.html'}" * config.report)
+
+
+def _read(config: ConfigDict, paths: dict[str, Path]) -> Annotations:
+    options = {name: value for name, value in config.labels.items() if name not in ("path", "exclude")}
+    votes = read_annotations(paths["labels"], **options)
+    if "gold" not in paths:
+        return votes
+    return labels.with_gold(votes, paths["gold"], item=config.gold.item, label=config.gold.label)

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import filelock
-import jax
 from ml_collections import ConfigDict
 
 import labelsep
@@ -51,6 +50,8 @@ def claim(workdir: Path, config: ConfigDict, outputs: Collection[str], inputs: C
 
 def publish(workdir: Path, config: ConfigDict, files: dict[str, bytes], outputs: Collection[str]) -> None:
     """Writes the files and `config.json`, and removes the `outputs` of an earlier run that this one did not make."""
+    import jax  # Not at the top, so that a command can read its input while JAX loads.
+
     record = {
         **config.to_dict(),
         "format": _FORMAT,

@@ -1,0 +1,17 @@
+"""Timing a contestant in a process of its own."""
+
+import os
+import subprocess
+import sys
+import time
+
+
+def run_process(arguments: list[str]) -> tuple[str, float, float]:
+    """Runs Python, and returns its output, its wall-clock seconds and its peak resident megabytes."""
+    start = time.perf_counter()
+    with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE, text=True) as process:
+        output = process.stdout.read() if process.stdout else ""
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"Failed: {' '.join(arguments)}")
+    return output, time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
