@@ -3,9 +3,9 @@
     make benchmark-aggregate
 
 Items have 1 to 9 labels in 10 classes, from 1,000 annotators. Rows are sorted by item, which suits crowd-kit best. Both
-sides run exactly 20 rounds, except in the row with labelsep's defaults. A whole run is a new process, from a CSV file to
-one with each item's label and probabilities. Contestants take turns, and the medians over the rounds are printed. Then
-come larger and more lopsided crowds.
+sides run exactly 20 rounds, except in the row with labelsep's defaults. A whole run is a new process, from a CSV file
+to one with each item's label and probabilities. It compiles afresh, except in the last row. Contestants take turns, and
+the medians over the rounds are printed. Then come larger and more lopsided crowds.
 """
 
 import argparse
@@ -84,11 +84,11 @@ def in_process(call: str) -> tuple[str, float, float]:
     return run_process(["-c", f"import sys; sys.path.append({folder!r}); from aggregate_speed import *; {call}"])
 
 
-def command(path: Path, flags: list[str], num_classes: int) -> tuple[float, float, float]:
+def command(path: Path, flags: list[str], num_classes: int, cache: str = "") -> tuple[float, float, float]:
     """The seconds, peak megabytes and accuracy of `labelsep aggregate`."""
     workdir = path.with_name("run")
     common = [f"--labels={path}", f"--workdir={workdir}", "--config.report=False"]
-    _, seconds, megabytes = run_process(["-m", "labelsep.main", "--config=aggregate", *common, *flags])
+    _, seconds, megabytes = run_process(["-m", "labelsep.main", "--config=aggregate", *common, *flags], cache)
     result = pd.read_csv(workdir / "labels.csv", usecols=["item", "label"])
     return seconds, megabytes, float(np.mean(result["item"] % num_classes == result["label"]))
 
@@ -96,7 +96,8 @@ def command(path: Path, flags: list[str], num_classes: int) -> tuple[float, floa
 def race(path: Path, rounds: int) -> None:
     """Prints labelsep beside crowd-kit."""
     in_process(f"simulate({str(path)!r}, 10**6, 1000, 10, 0)")
-    times, memory = defaultdict(list), {}
+    times, memory, cache = defaultdict(list), {}, str(path.with_name("compiled"))
+    command(path, FIXED, 10, cache)
     for _ in range(rounds):
         output, seconds, memory["Whole run", "crowd-kit"] = in_process(f"crowd_kit({str(path)!r})")
         times["EM alone", "crowd-kit"].append(float(output))
@@ -105,6 +106,7 @@ def race(path: Path, rounds: int) -> None:
         for name, flags in RUNS.items():
             seconds, memory["Whole run", f"labelsep, {name}"], _ = command(path, flags, 10)
             times["Whole run", f"labelsep, {name}"].append(seconds)
+        times["Whole run", "labelsep, `auto`, run again"].append(command(path, FIXED, 10, cache)[0])
     print("| Work | By | Seconds (range) | Speed, crowd-kit = 1 | Peak MB |\n|---|---|--:|--:|--:|")
     for (work, name), runs in times.items():
         median, peak = statistics.median(runs), f"{memory[work, name]:,.0f}" if (work, name) in memory else ""

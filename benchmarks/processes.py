@@ -6,10 +6,14 @@ import sys
 import time
 
 
-def run_process(arguments: list[str]) -> tuple[str, float, float]:
-    """Runs Python, and returns its output, its wall-clock seconds and its peak resident megabytes."""
+def run_process(arguments: list[str], cache: str = "") -> tuple[str, float, float]:
+    """Runs Python, and returns its output, its wall-clock seconds and its peak resident megabytes.
+
+    JAX compiles everything anew, unless `cache` names a folder for its programs.
+    """
+    env = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache, "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
     start = time.perf_counter()
-    with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE, text=True, env=env) as process:
         output = process.stdout.read() if process.stdout else ""
         _, status, usage = os.wait4(process.pid, 0)
     if status:

@@ -1,5 +1,6 @@
 """The command line: `labelsep NAME ...`, which is short for `python -m labelsep.main --config=NAME ...`."""
 
+import contextlib
 import gc
 import importlib
 import os
@@ -7,6 +8,7 @@ import re
 import sys
 from pathlib import Path
 
+import platformdirs
 from absl import flags
 from ml_collections import ConfigDict, config_flags
 
@@ -126,12 +128,25 @@ def run() -> None:
     if "xla_force_host_platform_device_count" not in os.environ.get("XLA_FLAGS", ""):
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(cores or 1))  # JAX reads it when a command imports it.
+    _keep_compiled_programs()
     # Imports, tracing and plotting make millions of long-lived objects. Scanning them less often, and not at all on
     # the way out, saves nearly a second on the imports alone.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     status = main(sys.argv[1:])
     gc.freeze()
     sys.exit(status)
+
+
+def _keep_compiled_programs() -> None:
+    """Has JAX reuse programs between runs on input of the same shape, unless the user has set up a cache of their own."""
+    folder = platformdirs.user_cache_path("labelsep") / "compiled"
+    with contextlib.suppress(OSError):
+        if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+            folder.mkdir(parents=True, exist_ok=True)
+            if os.access(folder, os.W_OK):
+                os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
+                os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(100 * 2**20))
+                os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
 
 
 if __name__ == "__main__":

@@ -10,7 +10,8 @@ from labelsep.commands.sweep import read_settings
 from labelsep.data import uci
 
 jax.config.update("jax_num_cpu_devices", 2)
-gc.set_threshold(200_000)  # As in `main.run`.
+gc.set_threshold(200_000)  # Saves time, as in `main.run`.
+os.environ["JAX_COMPILATION_CACHE_DIR"] = ""  # Runs in a subprocess leave the user's cache alone.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Test processes share a GPU.
 
 

@@ -95,13 +95,13 @@ def from_ragged(
     first_slot = (np.cumsum(depths) - depths)[position // width] * width + position % width
     slot = np.repeat(first_slot - (np.cumsum(sizes) - sizes) * width, sizes) + np.arange(0, len(item) * width, width)
 
-    pairs, pair = _distinct(annotator.astype(np.int64) * num_classes + label)
+    pairs, pair = distinct(annotator.astype(np.int64) * num_classes + label)
     copy = item % (-(-np.bincount(pair) // _LABELS_PER_ANSWER)).astype(np.int32)[pair]
     # All but each pair's first copy at weight 1 are listed after the pairs.
     other = np.flatnonzero((copy > 0) | (weight != 1))
     weights, level = np.unique(weight[other], return_inverse=True)
     shape = (len(pairs), copy.max() + 1, max(len(weights), 1))
-    kinds, kind = _distinct(np.ravel_multi_index((pair[other], copy[other], level), shape))
+    kinds, kind = distinct(np.ravel_multi_index((pair[other], copy[other], level), shape))
     other_pair, _, other_level = np.unravel_index(kinds, shape)
     pair[other] = len(pairs) + kind
     rows = np.zeros(depths.sum() * width, np.int32)
@@ -117,7 +117,7 @@ def from_ragged(
     return Labels(**jax.device_put(arrays), num_annotators=int(annotator.max()) + 1, num_classes=num_classes), position
 
 
-def _distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`np.unique` with its inverse, without the sort where the keys are small enough to count."""
     if keys.max(initial=0) > len(keys):
         return np.unique(keys, return_inverse=True)

@@ -57,20 +57,22 @@ def fit(
         tolerance: Stop once no posterior probability moves this much in a round.
         max_steps: The most rounds to run.
     """
-    num_blocks, width = len(labels.edges) - 1, labels.rows.shape[1]
-    block, lane = np.divmod(position, width)
+    float_type = jax.dtypes.canonicalize_dtype(float)
+    occupant = np.full((len(labels.edges) - 1, labels.rows.shape[1]), -1)  # The last item fills the spare places.
+    occupant.flat[position] = np.arange(len(position))
 
     def in_blocks(values: np.ndarray) -> jax.Array:
-        blocks = np.zeros((num_blocks, *values.shape[1:], width), values.dtype)
-        blocks[block, ..., lane] = values
+        blocks = np.empty((len(occupant), values.shape[1], occupant.shape[1]), float_type)
+        for column, row in zip(values.T, blocks.swapaxes(0, 1), strict=True):
+            row[:] = column.take(occupant)
         return jax.device_put(blocks)
 
     def items() -> _em.Items:
         # The small term lets a gold answer stand against a unanimous vote.
         start = votes if log_prior is None else (votes + 1e-6) * np.exp(np.nan_to_num(log_prior))
         return _em.Items(
-            start=in_blocks((start / start.sum(axis=1, keepdims=True)).astype(jax.dtypes.canonicalize_dtype(float))),
-            used=in_blocks(np.ones(len(votes), bool)),
+            start=in_blocks(start / start.sum(axis=1, keepdims=True, dtype=float_type)),
+            used=jax.device_put(occupant >= 0),
             log_prior=None if log_prior is None else in_blocks(log_prior),
         )
 
@@ -95,7 +97,8 @@ def fit(
     )
 
 
-@partial(jax.jit, static_argnames="method")
+# A step on one block takes microseconds, so handing half of it to another thread costs more than it saves.
+@partial(jax.jit, static_argnames="method", compiler_options={"xla_disable_hlo_passes": "cpu-parallel-task-assigner"})
 def _run(
     labels: _labels.Labels, items: _em.Items, shrinkage: float, tolerance: float, max_steps: int, *, method: str
 ) -> tuple[_em.Fit, list[jax.Array]]:

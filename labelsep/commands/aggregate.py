@@ -25,7 +25,7 @@ def run(config: ConfigDict, folder: Path) -> None:
         raise InputError("Name your annotation file: labelsep aggregate --labels FILE")
     with tqdm(desc="Reading", total=3, bar_format=_BAR, disable=None, leave=False, mininterval=0) as progress:
         with ThreadPoolExecutor(1) as background:  # JAX takes as long to load as a million labels to read.
-            background.submit(importlib.import_module, "jax")
+            background.submit(importlib.import_module, "labelsep.tasks.aggregate")
             votes = _read(config, paths)
         progress.set_description_str("Aggregating", refresh=False)
         progress.update()

@@ -71,7 +71,7 @@ def files(results: AggregateResults, *, with_page: bool) -> dict[str, bytes]:
         "disagreements.csv": results.disagreements.reset_index(),
         "relabel.csv": results.relabel.reset_index(),
     }
-    contents = {name: formats.csv(table, decimals=6) for name, table in tables.items()}
+    contents = {name: formats.csv(table, rounded=True) for name, table in tables.items()}
     contents["summary.json"] = formats.summary(_summary(results))
     if with_page:
         contents |= figures(results)

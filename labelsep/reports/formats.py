@@ -5,6 +5,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,6 +14,8 @@ import pyarrow.csv
 import labelsep
 
 _CSV_ROWS = 25_000
+_HIGH = np.array([f"{number / 1000:.3f}" for number in range(1001)], "S8").view(np.uint64)
+_LOW = np.array([f"\0\0\0\0\0{number:03}" for number in range(1000)], "S8").view(np.uint64)
 _WEI = (
     '"The paper" is Wei, Zhu, Luo, Amid, Kumar and Liu (2022), "To Aggregate or Not? Learning with Separate Noisy '
     'Labels".'
@@ -35,13 +38,18 @@ class Shaded(NamedTuple):
     strength: float
 
 
-def csv(table: pd.DataFrame, decimals: int | None = None) -> bytes:
-    """A CSV file, with blanks for missing values, in which no text runs as a spreadsheet's formula."""
-    table = table if decimals is None else table.round(decimals)
+def csv(table: pd.DataFrame, *, rounded: bool = False) -> bytes:
+    """A CSV file, with blanks for missing values, in which no text runs as a spreadsheet's formula.
+
+    `rounded` keeps six decimals.
+    """
+    table = table.round(6) if rounded else table
     columns = [_inert(column) if column.dtype.kind not in "biuf" else pa.array(column) for _, column in table.items()]
     texts = [column for column in columns if pa.types.is_large_string(column.type)]
     plain = not any(pc.any(pc.match_substring_regex(text, '[",;\t\r\n]')).as_py() for text in texts)
     options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none" if plain else "needed")
+    if rounded and plain:
+        columns = [_fractions(column) for column in columns]
     rows = pa.table(columns, names=list(table.columns))
 
     def encode(first: int) -> pa.Buffer:
@@ -52,6 +60,16 @@ def csv(table: pd.DataFrame, decimals: int | None = None) -> bytes:
     header = table.iloc[:0].to_csv(index=False, lineterminator="\n").encode()
     with ThreadPoolExecutor(4) as threads:  # Printing numbers takes most of the time, and needs no interpreter lock.
         return b"".join([header, *threads.map(encode, range(0, len(table), _CSV_ROWS))])
+
+
+def _fractions(column: pa.Array) -> pa.Array:
+    """A column of probabilities as text, from two lookups. Arrow's own printing takes a tenth of a large run."""
+    values = column.to_numpy(zero_copy_only=False) if pa.types.is_floating(column.type) else None
+    if values is None or not ((values >= 0) & (values <= 1)).all():
+        return column
+    high, low = np.divmod(np.rint(values * 1e6).astype(np.int32), 1000)
+    offsets = np.arange(0, 8 * len(values) + 1, 8)
+    return pa.LargeStringArray.from_buffers(len(values), *map(pa.py_buffer, (offsets, _HIGH[high] | _LOW[low])))
 
 
 def _inert(column: pd.Series) -> pa.Array:

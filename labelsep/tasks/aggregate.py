@@ -49,13 +49,14 @@ def run(labels: Annotations, prior: np.ndarray | None, options: settings.Aggrega
         beliefs, right = items.winners(probabilities), agreement.right_by_other_votes(labels, votes)
     else:
         beliefs, right = probabilities, probabilities[labels.item, labels.label]
-    confusions, noise = agreement.confusions(labels, beliefs, decided.label, comparable)
+    tally = agreement.tally(labels, beliefs, decided.label, comparable)
+    confusions, noise = agreement.confusions(labels, tally)
     table = items.labels_table(labels, probabilities, votes, decided)
     return AggregateResults(
         annotations=labels,
         labels=table,
         probabilities=pd.DataFrame(probabilities, table.index, labels.classes, copy=False),
-        annotators=agreement.annotators_table(labels, right, decided.label, comparable),
+        annotators=agreement.annotators_table(labels, right, tally, comparable),
         confusions=confusions,
         noise=noise,
         disagreements=items.disagreements(labels, table, votes, decided, options.seed),
@@ -83,7 +84,7 @@ def _plan(labels: Annotations, shared: np.ndarray, prior: np.ndarray | None, met
     if method in ("majority", "one_coin"):
         return method, ""
     num_classes = len(labels.classes)
-    entries = num_classes * len(pd.unique(labels.annotator.astype(np.int64) * num_classes + labels.label))
+    entries = num_classes * len(agreement.pairs_of(labels)[0])
     if method == "dawid_skene":
         what = "confusion entries for dawid_skene (classes times the pairs of annotator and label)"
         limits.check(labels.source, entries, MAX_ENTRIES, what, "Use the method auto or one_coin.")

@@ -4,9 +4,12 @@ Only comparable items count toward an annotator's record: those with another ann
 an annotator would be marking their own work.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
+from labelsep.aggregation import _labels
 from labelsep.annotations import Annotations
 
 _Z = 1.96
@@ -15,6 +18,15 @@ _MAX_SOFT_CELLS = 2**24
 _SMALLEST_COUNT = 0.005
 # A spammer has enough labels to judge, an estimated skill near guessing's 0, and an interval that rules out much more.
 _SPAM_LABELS, _SPAM_SKILL, _SPAM_CEILING = 10, 0.2, 0.5
+
+
+class Tally(NamedTuple):
+    """Cells of the annotators' confusion matrices, as parallel arrays of positions and the labels' total `weight`."""
+
+    annotator: np.ndarray
+    true_class: np.ndarray
+    label: np.ndarray
+    weight: np.ndarray
 
 
 def vote_counts(labels: Annotations) -> np.ndarray:
@@ -62,56 +74,57 @@ def right_by_other_votes(labels: Annotations, votes: np.ndarray) -> np.ndarray:
     return np.where(gold >= 0, gold == labels.label, right)
 
 
-def confusions(
-    labels: Annotations, beliefs: np.ndarray, decided: np.ndarray, comparable: np.ndarray
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Each annotator's tally of labels by true class, and the crowd's, without the empty cells.
+def pairs_of(labels: Annotations) -> tuple[np.ndarray, np.ndarray]:
+    """Each `annotator * C + label` that occurs, and `[L]` positions among them."""
+    return _labels.distinct(labels.annotator.astype(np.int64) * len(labels.classes) + labels.label)
+
+
+def tally(labels: Annotations, beliefs: np.ndarray, decided: np.ndarray, comparable: np.ndarray) -> Tally:
+    """Each annotator's labels by true class.
 
     A label counts toward every class by its item's `[N, C]` beliefs. Where that would make the table too large, it
     counts toward the `[N]` decided class alone.
     """
-    size = len(labels.classes)
-    weight = labels.weight * comparable[labels.item]
-    pair, pairs = pd.factorize(labels.annotator.astype(np.int64) * size + labels.label, sort=True)
+    size, item = len(labels.classes), labels.item.astype(np.intp)
+    weight = labels.weight * comparable[item]
+    pairs, pair = pairs_of(labels)
+    pair = pair.astype(np.intp)
     if size <= _MAX_SOFT_CLASSES and len(pairs) * size <= _MAX_SOFT_CELLS:
-        counts = np.stack([np.bincount(pair, weight * column.take(labels.item)) for column in beliefs.T], axis=1)
-        cells, counts = np.arange(counts.size), counts.ravel()
+        counts = np.stack([np.bincount(pair, weight * column.take(item)) for column in beliefs.T], axis=1).ravel()
+        cells = np.arange(counts.size)
     else:
-        cell, cells = pd.factorize(pair * size + decided[labels.item])
+        cells, cell = _labels.distinct(pair * size + decided[item])
         counts = np.bincount(cell, weight)
-    (annotator, label), true_class = np.divmod(pairs[cells // size], size), cells % size
-    each = _tally(labels, annotator, true_class, label, counts)
-    crowd = _tally(labels, np.zeros_like(annotator), true_class, label, counts).drop(columns="annotator")
-    return each.iloc[:0] if labels.anonymous else each.assign(
-        annotator=labels.annotators.take(each["annotator"])
-    ), crowd
+    annotator, label = np.divmod(pairs[cells // size], size)
+    return Tally(annotator, cells % size, label, counts)
 
 
-def _tally(
-    labels: Annotations, annotator: np.ndarray, true_class: np.ndarray, label: np.ndarray, counts: np.ndarray
-) -> pd.DataFrame:
+def confusions(labels: Annotations, cells: Tally) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The tally as a table for each annotator and one for the crowd, without the empty cells."""
+    crowd = _table(labels, cells._replace(annotator=np.zeros_like(cells.annotator)))
+    each = crowd.iloc[:0] if labels.anonymous else _table(labels, cells)
+    return each.assign(annotator=labels.annotators.take(each["annotator"])), crowd.drop(columns="annotator")
+
+
+def _table(labels: Annotations, cells: Tally) -> pd.DataFrame:
     size = len(labels.classes)
-    cells, cell = np.unique((annotator * size + true_class) * size + label, return_inverse=True)
-    counts = np.bincount(cell, counts)
-    row = pd.factorize(cells // size)[0]
+    keys, cell = _labels.distinct((cells.annotator * size + cells.true_class) * size + cells.label)
+    counts, row = np.bincount(cell, cells.weight), _labels.distinct(keys // size)[1]
     kept = counts >= _SMALLEST_COUNT
     return pd.DataFrame(
         {
-            "annotator": cells[kept] // size**2,
-            "true_class": labels.classes.take(cells[kept] // size % size),
-            "label": labels.classes.take(cells[kept] % size),
+            "annotator": keys[kept] // size**2,
+            "true_class": labels.classes.take(keys[kept] // size % size),
+            "label": labels.classes.take(keys[kept] % size),
             "count": counts[kept],
             "share": counts[kept] / np.bincount(row, counts)[row[kept]],
         }
     )
 
 
-def annotators_table(
-    labels: Annotations, right: np.ndarray, decided: np.ndarray, comparable: np.ndarray
-) -> pd.DataFrame:
-    """A row per annotator, from the `[L]` chance that each label is right and the `[N]` decided classes."""
-    who, weight = labels.annotator.astype(np.int64), labels.weight * comparable[labels.item]
-    size, num_classes = who.max() + 1, len(labels.classes)
+def annotators_table(labels: Annotations, right: np.ndarray, cells: Tally, comparable: np.ndarray) -> pd.DataFrame:
+    """A row per annotator, from the `[L]` chance that each label is right."""
+    who, weight = labels.annotator.astype(np.intp), labels.weight * comparable[labels.item]
     scored = np.bincount(who, weight)
     n = np.where(scored > 0, scored, np.nan)
     accuracy = np.clip(np.bincount(who, weight * right) / n, 0, 1)
@@ -122,10 +135,10 @@ def annotators_table(
     half = _Z * np.sqrt(accuracy * (1 - accuracy) * effective + _Z**2 / 4) / (effective + _Z**2)
 
     # Cohen's kappa: guessing is to give the same labels to the same items, but in a random order.
-    pair, pairs = pd.factorize(who * num_classes + labels.label)
-    met = pd.Index(pairs).get_indexer(who * num_classes + decided[labels.item])
-    given, seen = np.bincount(pair, weight), np.bincount(met + 1, weight, len(pairs) + 1)[1:]
-    guessing = np.bincount(pairs // num_classes, given * seen, size) / n**2
+    given, met = (
+        pd.Series(cells.weight).groupby([cells.annotator, classes]).sum() for classes in (cells.label, cells.true_class)
+    )
+    guessing = (given * met.reindex(given.index, fill_value=0)).groupby(level=0).sum().to_numpy() / n**2
     room = np.where(guessing < 1 - 1e-6, 1 - guessing, np.nan)
     skill, ceiling = (accuracy - guessing) / room, (centre + half - guessing) / room
     table = pd.DataFrame(
