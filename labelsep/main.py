@@ -138,7 +138,7 @@ def run() -> None:
 
 
 def _keep_compiled_programs() -> None:
-    """Has JAX reuse programs between runs on input of the same shape, unless the user has set up a cache of their own."""
+    """Has JAX reuse programs between runs on input of the same shape, unless the user has chosen a cache."""
     folder = platformdirs.user_cache_path("labelsep") / "compiled"
     with contextlib.suppress(OSError):
         if "JAX_COMPILATION_CACHE_DIR" not in os.environ:

@@ -4,6 +4,7 @@ from functools import partial
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from labelsep.aggregation import _em, _labels, _selection
@@ -103,9 +104,11 @@ def _run(
     labels: _labels.Labels, items: _em.Items, shrinkage: float, tolerance: float, max_steps: int, *, method: str
 ) -> tuple[_em.Fit, list[jax.Array]]:
     """The fit and, from `auto`, the rest of its `Choice`. The fit's largest arrays are left out, which frees them."""
-    arguments, choice = (labels, items, Smoothing(0.0, shrinkage), tolerance, max_steps), []
+    arguments = (labels, items, Smoothing(0.0, shrinkage), tolerance, max_steps)
+    choice: list[jax.Array] = []
     if method == "auto":
         end, *choice = _selection.fit_better(*arguments)
     else:
         end = _em.fit(*arguments, model=ONE_COIN if method == "one_coin" else FULL)
-    return end._replace(posterior=None, parameters=end.parameters._replace(logs=None)), choice
+    nothing = jnp.zeros(0)
+    return end._replace(posterior=nothing, parameters=end.parameters._replace(logs=nothing)), choice
