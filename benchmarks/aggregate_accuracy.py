@@ -4,6 +4,8 @@
 
 It reads `crowd/NAME/label.csv` and `truth.csv` under $LABELSEP_DATA_DIR. No method sees the gold answers. A tie counts
 by its chance of being drawn right. The calibration error compares confidence with accuracy in ten equal bins.
+
+If `cifar10n/cifar10n_labels.npz` is there too, with the arrays `noisy` (50000, 3) and `clean`, it gets a last row.
 """
 
 import os
@@ -38,12 +40,22 @@ def judge_annotators(result: labelsep.Aggregate, table: pd.DataFrame, truth: pd.
     return actual.between(rows["accuracy_low"], rows["accuracy_high"]).mean()
 
 
-def measure(folder: Path) -> dict[str, float]:
+def read_crowd(folder: Path) -> tuple[pd.DataFrame, pd.Series]:
+    """The labels as `item, worker, label`, and the gold answers by item."""
+    return pd.read_csv(next(folder.glob("label.csv*"))), pd.read_csv(folder / "truth.csv", index_col="item")["truth"]
+
+
+def read_cifar10n(path: Path) -> tuple[pd.DataFrame, pd.Series]:
+    """Likewise. An image's first, second and third label each stand in for an annotator."""
+    arrays = np.load(path)
+    table = pd.DataFrame(arrays["noisy"]).rename_axis(index="item", columns="worker").stack().reset_index(name="label")
+    return table, pd.Series(arrays["clean"])
+
+
+def measure(table: pd.DataFrame, truth: pd.Series) -> dict[str, float]:
     """One crowd's row, as fractions."""
     from crowdkit.aggregation import DawidSkene
 
-    table = pd.read_csv(next(folder.glob("label.csv*")))
-    truth = pd.read_csv(folder / "truth.csv", index_col="item")["truth"]
     result = labelsep.aggregate(table)
     with warnings.catch_warnings(action="ignore"):
         peer = score(DawidSkene().fit_predict_proba(table.rename(columns={"item": "task"})), truth)
@@ -64,8 +76,10 @@ def main() -> None:
     root = Path(os.environ.get("LABELSEP_DATA_DIR", ""), "crowd")
     if not root.is_dir():
         sys.exit("Point LABELSEP_DATA_DIR at a folder that holds `crowd`; docs/development.md says where it is from.")
-    rows = pd.DataFrame({name: measure(root / name) for name in CROWDS}).T
+    rows = pd.DataFrame({name: measure(*read_crowd(root / name)) for name in CROWDS}).T
     rows.loc["Mean"] = rows.mean()
+    if (cifar10n := root.with_name("cifar10n") / "cifar10n_labels.npz").exists():
+        rows.loc["CIFAR-10N"] = measure(*read_cifar10n(cifar10n))
     print("| Crowd | " + " | ".join(rows.columns) + " |\n|---|" + "--:|" * len(rows.columns))
     for name, row in rows.iterrows():
         cells = ["-" if np.isnan(value) else f"{100 * value:.{2 if name == 'Mean' else 1}f}" for value in row]

@@ -79,6 +79,7 @@ class AggregateResults:
         held_out_scores: For the methods that `auto` tried, the mean log-probability of a held-out item's labels.
         error_correlation: Between two annotators' mistakes on one item, beyond what the model explains.
         dependence: From 0 to 1: how far the probabilities were made more careful because of that.
+        prior_trust: From 0 to 1: the weight that the labels earned the user's prior; NaN without one.
         log_likelihood: Of all labels under the fitted model; NaN under `majority`.
         converged: Whether EM met its tolerance.
         num_steps: EM's rounds.
@@ -100,6 +101,7 @@ class AggregateResults:
     held_out_scores: dict[str, float]
     error_correlation: float
     dependence: float
+    prior_trust: float
     log_likelihood: float
     converged: bool
     num_steps: int

@@ -40,6 +40,7 @@ def test_help_lists_the_presets_and_their_fields(cli):
     status, output, _ = cli("--help")
     assert status == 0
     assert re.findall(r"^  ([a-z]+) +Wei's", output, re.M) == ["breast", "german", "optical", "statlog", "theory"]
+    assert re.search(r"^  aggregate +One label per item", output, re.M)
     assert "--config.noise.rates=(0.2, 0.4, 0.6, 0.8)" in cli("optical", "--help")[1]
 
 
@@ -265,8 +266,9 @@ before = dict(jax.config.values)
 import labelsep.losses
 assert not {"pandas", "matplotlib", "flax"} & set(sys.modules)
 for name in labelsep.__all__:
-    module = getattr(labelsep, name)
-    assert module is sys.modules[f"labelsep.{name}"] and all(hasattr(module, item) for item in module.__all__)
+    value = getattr(labelsep, name)
+    assert value is sys.modules.get(f"labelsep.{name}", value)
+    assert all(hasattr(value, item) for item in getattr(value, "__all__", ()))
 assert before.items() <= jax.config.values.items()
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False).stderr == ""

@@ -1,13 +1,13 @@
 """Whole grids on the real data sets, and EM beside crowd-kit's."""
 
-import jax
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import softmax
 
 from labelsep import aggregation
-from labelsep.aggregation import _annotators, _em, _labels
+from labelsep.aggregation import _labels, _ragged
 
 pytestmark = pytest.mark.slow
 
@@ -65,13 +65,13 @@ def posteriors(table, method):
     theirs = oracle.fit_predict_proba(table).sort_index().sort_index(axis=1).to_numpy()
     sizes = (table.max() + 1).tolist()
     if table.duplicated(["task", "worker"]).any():  # [N, K] votes cannot hold a repeated answer.
-        labels = _labels.Labels(*table.to_numpy().T, np.ones(len(table)), *sizes)
-        model = {"dawid_skene": _annotators.FULL, "one_coin": _annotators.ONE_COIN}[method]
-        fit = _em.fit(jax.device_put(labels), model, 1e-10, 0.0, 5, until_stable=False)
-    else:
-        votes = np.full(sizes[:2], -1)
-        votes[table["task"], table["worker"]] = table["label"]
-        fit = getattr(aggregation, method)(votes, sizes[2], smoothing=1e-10, tolerance=0.0, max_steps=5)
+        layout = _labels.from_ragged(*table.sort_values("task").to_numpy().T, np.ones(len(table)), sizes[2])
+        counts = pd.crosstab(table["task"], table["label"]).to_numpy()
+        ragged = _ragged.fit(*layout, counts, None, method=method, shrinkage=0, tolerance=0, max_steps=5)
+        return softmax(ragged.log_prior + ragged.label_log_likelihood, axis=1), theirs
+    votes = np.full(sizes[:2], -1)
+    votes[table["task"], table["worker"]] = table["label"]
+    fit = getattr(aggregation, method)(votes, sizes[2], smoothing=1e-10, tolerance=0.0, max_steps=5)
     return np.asarray(fit.posterior), theirs
 
 

@@ -38,21 +38,23 @@ class RaggedFit(NamedTuple):
 def fit(
     labels: _labels.Labels,
     position: np.ndarray,
-    votes: np.ndarray,
-    log_prior: np.ndarray | None,
+    start: np.ndarray,
+    log_prior: np.ndarray | None = None,
+    used: np.ndarray | None = None,
     *,
     method: str,
     shrinkage: float,
     tolerance: float,
     max_steps: int,
 ) -> RaggedFit:
-    """Runs EM from the vote shares.
+    """Runs EM.
 
     Args:
         labels: From `_labels.from_ragged`.
         position: Likewise.
-        votes: `[N, C]` weighted counts.
+        start: `[N, C]` the first posterior, or counts in proportion to it.
         log_prior: `[N, C]` the items' own priors, with NaN for an item without one; or None.
+        used: `[N]` the items that the parameters are estimated from; all by default.
         method: `one_coin`, `dawid_skene` or `auto`.
         shrinkage: The strength of the pull toward the crowd. With 0 there is no smoothing at all.
         tolerance: Stop once no posterior probability moves this much in a round.
@@ -69,11 +71,9 @@ def fit(
         return jax.device_put(blocks)
 
     def items() -> _em.Items:
-        # The small term lets a gold answer stand against a unanimous vote.
-        start = votes if log_prior is None else (votes + 1e-6) * np.exp(np.nan_to_num(log_prior))
         return _em.Items(
             start=in_blocks(start / start.sum(axis=1, keepdims=True, dtype=float_type)),
-            used=jax.device_put(occupant >= 0),
+            used=jax.device_put((occupant >= 0) & (used is None or used[occupant])),
             log_prior=None if log_prior is None else in_blocks(log_prior),
         )
 
@@ -83,7 +83,7 @@ def fit(
         is_coin, both = choice
         method = "one_coin" if is_coin else "dawid_skene"
         scores = dict(zip(("one_coin", "dawid_skene"), both.tolist(), strict=True))
-    by_class = np.empty(votes.shape[::-1], end.label_log_likelihood.dtype)
+    by_class = np.empty(start.shape[::-1], end.label_log_likelihood.dtype)
     for row, values in zip(by_class, np.asarray(end.label_log_likelihood).swapaxes(0, 1), strict=True):
         values.take(position, out=row)
     return RaggedFit(

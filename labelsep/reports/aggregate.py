@@ -86,6 +86,7 @@ def _summary(results: AggregateResults) -> dict[str, Any]:
         "mean_confidence": results.labels["confidence"].mean(),
         "error_correlation": results.error_correlation,
         "dependence": results.dependence,
+        "prior_trust": results.prior_trust,
         "log_likelihood": results.log_likelihood,
     }
     return {

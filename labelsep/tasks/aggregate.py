@@ -6,19 +6,17 @@ import numpy as np
 import pandas as pd
 
 from labelsep import settings
-from labelsep.aggregation import _labels, _ragged
 from labelsep.annotations import Annotations
 from labelsep.data.files import limits
 from labelsep.data.files.names import count
 from labelsep.errors import InputError
 from labelsep.results import AggregateResults
-from labelsep.tasks import agreement, confidence, items
+from labelsep.tasks import agreement, confidence, fitting, items
 
 MAX_PROBABILITIES = 250_000_000  # Items x classes.
 # Classes x the (annotator, label) pairs that occur: what `dawid_skene` may store, and what `auto` spends time on.
 MAX_ENTRIES = 150_000_000
 _AUTO_ENTRIES = 10_000_000
-_PRIOR_DOUBT = 0.01  # The uniform share of a user's prior, so that a 0 from their model cannot veto every vote.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,6 +30,7 @@ class _Estimate:
     log_likelihood: float = np.nan
     scores: dict[str, float] = dataclasses.field(default_factory=dict)
     dependence: confidence.Dependence | None = None
+    prior_trust: float = np.nan
 
 
 def run(labels: Annotations, prior: np.ndarray | None, options: settings.Aggregate) -> AggregateResults:
@@ -41,7 +40,10 @@ def run(labels: Annotations, prior: np.ndarray | None, options: settings.Aggrega
     votes = agreement.vote_counts(labels)
     shared = agreement.shared_items(labels, votes)
     method, reason = _plan(labels, shared, prior, options.method)
-    estimate = _vote(labels, votes) if method == "majority" else _em(labels, votes, prior, method, options)
+    if method == "majority":
+        estimate = _vote(labels, votes)
+    else:
+        estimate = _weigh(labels, votes, fitting.fit(labels, votes, shared, prior, method, options), options)
     probabilities = estimate.probabilities
     decided = items.decide(probabilities, options.seed)
     comparable = shared | (labels.gold >= 0) | (prior is not None and ~np.isnan(prior[:, 0]))
@@ -68,6 +70,7 @@ def run(labels: Annotations, prior: np.ndarray | None, options: settings.Aggrega
         held_out_scores=estimate.scores,
         error_correlation=estimate.dependence.correlation if estimate.dependence else np.nan,
         dependence=estimate.dependence.chance if estimate.dependence else 0.0,
+        prior_trust=estimate.prior_trust,
         log_likelihood=estimate.log_likelihood,
         converged=estimate.converged,
         num_steps=estimate.num_steps,
@@ -106,43 +109,14 @@ def _vote(labels: Annotations, votes: np.ndarray) -> _Estimate:
     return _Estimate(shares)
 
 
-def _em(
-    labels: Annotations, votes: np.ndarray, prior: np.ndarray | None, method: str, options: settings.Aggregate
-) -> _Estimate:
-    own = _own_log_priors(labels, prior)
-    fit = _ragged.fit(
-        *_labels.from_ragged(labels.item, labels.annotator, labels.label, labels.weight, len(labels.classes)),
-        votes,
-        own,
-        method=method,
-        shrinkage=options.shrinkage,
-        tolerance=options.tolerance,
-        max_steps=options.max_steps,
-    )
-    logits = fit.label_log_likelihood
-    logits += fit.log_prior
-    outside = None if own is None else np.nan_to_num(own - fit.log_prior, copy=False)
-    probabilities = confidence.softmax(logits if outside is None else logits + outside)
-    dependence = None
+def _weigh(labels: Annotations, votes: np.ndarray, fitted: fitting.Fitted, options: settings.Aggregate) -> _Estimate:
+    probabilities, em, dependence = fitted.posterior(), fitted.em, None
     if options.calibrate and options.shrinkage > 0:
-        dependence = confidence.dependence(labels, probabilities, fit.recall)
-        probabilities = confidence.calibrate(probabilities, logits, outside, votes, dependence.chance)
+        dependence = confidence.dependence(labels, probabilities, em.recall)
+        probabilities = confidence.calibrate(probabilities, fitted.logits, fitted.outside, votes, dependence.chance)
     return _Estimate(
-        probabilities, fit.method, fit.converged, fit.num_steps, fit.log_likelihood, fit.scores, dependence
+        probabilities, em.method, em.converged, em.num_steps, em.log_likelihood, em.scores, dependence, fitted.trust
     )
-
-
-def _own_log_priors(labels: Annotations, prior: np.ndarray | None) -> np.ndarray | None:
-    """`[N, C]` logs of what stands in for the class frequencies: gold, else the prior, else NaN."""
-    known, num_classes = np.flatnonzero(labels.gold >= 0), len(labels.classes)
-    if prior is None and not len(known):
-        return None
-    logs = np.full((len(labels.items), num_classes), np.nan, np.float32, order="F")
-    if prior is not None:
-        logs[:] = np.log((1 - _PRIOR_DOUBT) * prior + _PRIOR_DOUBT / num_classes)
-    logs[known] = -1e30
-    logs[known, labels.gold[known]] = 0
-    return logs
 
 
 def _notices(
@@ -155,6 +129,10 @@ def _notices(
         notices.append("The labels are anonymous, so they all share one pooled confusion matrix.")
     if prior is not None and (missing := int(np.isnan(prior[:, 0]).sum())):
         notices.append(f"The prior has no row for {count(missing, 'item')}; the class frequencies stand in.")
+    if estimate.prior_trust < 0.9:
+        notices.append(
+            f"The prior is surer than the labels bear out, so it has {estimate.prior_trust:.0%} of its weight."
+        )
     if not estimate.converged and options.tolerance > 0:
         notices.append(
             f"EM was still moving after {count(estimate.num_steps, 'round')}, which is usually harmless. "

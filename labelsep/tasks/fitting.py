@@ -1,0 +1,93 @@
+"""EM on a user's labels, with what else they know: gold answers, and their own model's predictions."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from labelsep import settings
+from labelsep.aggregation import _labels, _ragged
+from labelsep.annotations import Annotations
+from labelsep.tasks.confidence import softmax
+
+_LEAST_DOUBT = 0.01  # So that a 0 from the user's model cannot veto every vote.
+_BENEFIT_OF_DOUBT = 5  # The prior starts with this many items on which it was right.
+
+
+class Fitted(NamedTuple):
+    """A fit, and the parts of its posterior.
+
+    Attributes:
+        em: What EM found.
+        logits: `[N, C]` log P(class, the item's labels).
+        outside: `[N, C]` the log-odds that gold and the prior add; None without either.
+        trust: The weight of the user's prior, against the class frequencies; NaN without one.
+    """
+
+    em: _ragged.RaggedFit
+    logits: np.ndarray
+    outside: np.ndarray | None
+    trust: float = np.nan
+
+    def posterior(self) -> np.ndarray:
+        """`[N, C]` P(class | all that is known of the item)."""
+        return softmax(self.logits if self.outside is None else self.logits + self.outside)
+
+
+def fit(
+    labels: Annotations,
+    votes: np.ndarray,
+    shared: np.ndarray,
+    prior: np.ndarray | None,
+    method: str,
+    options: settings.Aggregate,
+) -> Fitted:
+    """Fits `one_coin`, `dawid_skene` or `auto`.
+
+    Args:
+        labels: With any gold.
+        votes: `[N, C]` weighted counts.
+        shared: `[N]` whether an item has labels from several people.
+        prior: `[N, C]` probabilities, with NaN for an item that has none.
+        method: In place of the one in `options`.
+        options: The other settings.
+    """
+    layout = _labels.from_ragged(labels.item, labels.annotator, labels.label, labels.weight, len(labels.classes))
+    is_gold = labels.gold >= 0
+    answers = labels.gold[is_gold, None] == np.arange(len(labels.classes))
+    own = np.full_like(votes, np.nan) if prior is not None or is_gold.any() else None
+
+    def run(start: np.ndarray, max_steps: int = options.max_steps, used: np.ndarray | None = None) -> Fitted:
+        if own is not None:
+            own[is_gold] = np.where(answers, 0, -1e30)
+            start = start.copy(order="F")
+            start[is_gold] = answers
+        limits = {"shrinkage": options.shrinkage, "tolerance": options.tolerance}
+        em = _ragged.fit(*layout, start, own, used, method=method, max_steps=max_steps, **limits)
+        outside = None if own is None else np.nan_to_num(own - em.log_prior, copy=False)
+        return Fitted(em, em.label_log_likelihood + em.log_prior, outside)
+
+    best = run(votes)
+    if is_gold.any() and not is_gold.all():
+        # If most annotators swap two classes, EM stays with them from the votes, whatever a few gold items say. So it
+        # starts again from what the gold items alone teach, and the likelier fit wins.
+        second = run(run(votes, 1, is_gold).posterior())
+        best = second if second.em.log_likelihood > best.em.log_likelihood + 1 else best
+    if prior is None or own is None:
+        return best
+    frequencies, judged = np.exp(best.em.log_prior), (shared | is_gold) & ~np.isnan(prior[:, 0])
+    trust = _trust(np.sum(best.posterior()[judged] * prior[judged] / np.maximum(frequencies, 1e-9), axis=1))
+    own[:] = np.log(np.maximum(trust * prior + (1 - trust) * frequencies, 1e-30))
+    return run(softmax(best.logits + np.nan_to_num(own - best.em.log_prior)))._replace(trust=trust)
+
+
+def _trust(ratios: np.ndarray) -> float:
+    """The likeliest weight of a prior in a mixture with the class frequencies. Models are often too sure of themselves.
+
+    `ratios` says how many times likelier the prior makes each item's labels than the class frequencies do.
+    """
+    low, high = 0.0, 1 - _LEAST_DOUBT
+    for _ in range(20):  # The log-likelihood is concave, so bisect on its slope.
+        middle = (low + high) / 2
+        slope = np.sum((ratios - 1) / (1 + middle * (ratios - 1))) + _BENEFIT_OF_DOUBT / middle
+        low, high = (middle, high) if slope > 0 else (low, middle)
+    return high
