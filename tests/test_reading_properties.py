@@ -18,6 +18,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from labelsep.data import labels
+from labelsep.data.files import limits
 from labelsep.errors import InputError
 from labelsep.settings import Reading
 
@@ -146,20 +147,20 @@ def packed(start, repeated, times):
 
 def sparse_file(path):
     with path.open("wb") as file:
-        file.truncate(3 * labels.MAX_BYTES)
+        file.truncate(3 * limits.MAX_BYTES)
 
 
 def workbook_bomb(path):
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as book:
-        book.writestr("xl/sharedStrings.xml", b" " * (labels.MAX_NESTED_BYTES + 1))
+        book.writestr("xl/sharedStrings.xml", b" " * (limits.MAX_NESTED_BYTES + 1))
 
 
 def many_parquet_rows(path):
-    pq.write_table(pa.table({"label": pa.nulls(labels.MAX_LABELS + 1, pa.int8())}), path)
+    pq.write_table(pa.table({"label": pa.nulls(limits.MAX_LABELS + 1, pa.int8())}), path)
 
 
 def one_long_text_in_every_row(path):
-    text = pa.DictionaryArray.from_arrays(np.zeros(10**5, np.int32), ["x" * 2 * labels.MAX_CELL_BYTES])
+    text = pa.DictionaryArray.from_arrays(np.zeros(10**5, np.int32), ["x" * 2 * limits.MAX_CELL_BYTES])
     pq.write_table(
         pa.table({"item": np.arange(10**5), "label": text}), path, store_schema=False, dictionary_pagesize_limit=10**7
     )

@@ -265,7 +265,7 @@ BAD = {
     "no header:": "1,1,0\n1,2,0\n2,1,1\n2,2,0\n",
     "'answer', 'label'": LONG.assign(answer=LONG.label[::-1].to_numpy()),
     "not clear": "a,b,c\n" + BODY,
-    "groups of columns": "id,worker1,label1,worker2,label2\n1,u,x,v,x\n2,v,y,u,y\n",
+    "groups of columns": "id,size1,colour1,size2,colour2\n1,u,x,v,x\n2,v,y,u,y\n",
     "'2.5' under 'cat'": COUNTS.to_csv(index=False).replace("item12,0,2", "item12,0,2.5"),
     "5,000 classes": pd.DataFrame({"item": np.arange(10002) // 2, "label": np.arange(10002) // 2}),
     "1,000,000 bytes in a cell": TEXT + "item01,w1," + "x" * 1_000_001,

@@ -1,5 +1,6 @@
 """A column as integer codes and its distinct values, so that work on text is done once per value."""
 
+import contextlib
 import dataclasses
 import functools
 import json
@@ -26,15 +27,24 @@ def as_text(value: Any) -> str:
     elif isinstance(value, bytes):
         return value.decode(errors="replace")
     text = str(value)
-    return text if text.isascii() else text.encode(errors="replace").decode()  # Arrow refuses half a surrogate pair.
+    # Half a surrogate pair cannot be written to Arrow or to a file.
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def texts(values: Iterable[Any]) -> pa.Array:
     """`as_text` of each value."""
     if isinstance(values, pd.Index) and (isinstance(values.dtype, pd.StringDtype) or values.dtype.kind in "iu"):
-        array = pa.array(values).cast(pa.string())
-        return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+        with contextlib.suppress(UnicodeEncodeError):
+            array = pa.array(values).cast(pa.string())
+            return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
     return pa.array([as_text(value) for value in values], pa.string())
+
+
+def _is_unwritable(values: pd.Index) -> bool:
+    """Whether some text holds half a surrogate pair. Arrow's strings never do."""
+    if values.dtype.kind != "O" or getattr(values.dtype, "storage", "") == "pyarrow":
+        return False
+    return any(isinstance(value, str) and not value.isascii() and as_text(value) != value for value in values)
 
 
 def flags(array: pa.Array | pa.ChunkedArray) -> np.ndarray:
@@ -83,9 +93,11 @@ class Cells:
     def _of_pandas(cls, data: pd.Series | pd.Index) -> "Cells":
         try:
             codes, distinct = pd.factorize(data)
-        except TypeError:  # Lists and dicts have no hash.
+        except (TypeError, UnicodeEncodeError):  # Lists and dicts have no hash.
             return cls.of(list(data))
         values = pd.Index(distinct, dtype=data.dtype if data.dtype == object else None, tupleize_cols=False)
+        if _is_unwritable(values):
+            return cls.of(list(data))
         gaps_made_floats = values.dtype.kind == "f" and (codes < 0).any()
         if gaps_made_floats and (abs(values) < 2**53).all() and (values % 1 == 0).all():
             values = values.astype(np.int64)

@@ -1,6 +1,7 @@
 """CSV and TSV."""
 
 import csv
+import dataclasses
 import io
 import itertools
 from collections.abc import Callable, Iterator
@@ -32,10 +33,23 @@ def read(source: str, data: bytes, is_known: Callable[[str], bool]) -> table.Tab
     # stray quotation mark swallow the lines after it. So it is trusted only where it finds a full row on every line.
     plain = f'{separator} "'.encode() not in start and (b'"' not in data or data.count(b'"') % 2 == 0)
     columns = _rectangle(data, separator, top) if plain else None
-    if columns is None or len(top) + len(columns[0]) != num_lines:
+    if columns is not None and len(top) + len(columns[0]) == num_lines:
+        return table.from_grid(source, top, columns)
+    # Many TSV files quote nothing, so that a text may start with a quotation mark and another, lines later, end in one.
+    unquoted = width > 1 and b'"' in data and b'"' not in b"".join(start.splitlines()[: len(top)])
+    literal = _rectangle(data, separator, top, quote=False) if unquoted else None
+    try:
         body = itertools.islice(_checked_rows(source, data, separator), len(top), None)
         columns = table.collect(source, body, width, len(top) + 1)
-    return table.from_grid(source, top, columns)
+    except InputError:
+        if literal is None or separator != "\t" or data[-1:] not in b"\r\n":  # The last is a sign of being cut off.
+            raise
+    else:
+        if literal is None or len(literal[0]) == len(columns[0]):
+            return table.from_grid(source, top, columns)
+    read = table.from_grid(source, top, literal)
+    notice = "Read quotation marks as text: they do not pair up within a line, and every line is a full row."
+    return dataclasses.replace(read, notices=(*read.notices, notice))
 
 
 def _rows(data: bytes, separator: str, *, strict: bool = False) -> Iterator[list[str]]:
@@ -66,7 +80,9 @@ def _fitness(head: list[list[str]], is_known: Callable[[str], bool]) -> tuple[bo
     return len(header) > 1, sum(map(is_known, header)), fitting, len(header)
 
 
-def _rectangle(data: bytes, separator: str, top: list[list[str]]) -> list[pa.ChunkedArray] | None:
+def _rectangle(
+    data: bytes, separator: str, top: list[list[str]], *, quote: bool = True
+) -> list[pa.ChunkedArray] | None:
     """The rows below `top`, if each has as many cells as the header."""
     numbers = [str(k) for k in range(len(top[-1]))]
     if any("\n" in cell or "\r" in cell for row in top for cell in row):  # Arrow skips lines, not rows.
@@ -75,7 +91,7 @@ def _rectangle(data: bytes, separator: str, top: list[list[str]]) -> list[pa.Chu
         return pyarrow.csv.read_csv(
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(column_names=numbers, skip_rows=len(top), block_size=_HEAD_BYTES),
-            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            pyarrow.csv.ParseOptions(delimiter=separator, quote_char=quote and '"', ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(numbers, pa.string())),
         ).columns
     except pa.ArrowInvalid:

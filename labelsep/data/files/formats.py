@@ -1,5 +1,6 @@
 """Opening a file by what it holds, whatever its extension."""
 
+import collections
 import contextlib
 import dataclasses
 import gzip
@@ -25,7 +26,13 @@ from labelsep.data.files.table import Column, Table
 from labelsep.errors import InputError
 
 _FORMATS = "Save it as CSV, TSV, JSON Lines, Parquet or xlsx."
+_OBJECTS = 'Write an object per label, such as {"item": "a", "annotator": "b", "label": "cat"}.'
 _CHUNK = 2**23
+_OTHER_FORMATS = {
+    rb"\xd0\xcf\x11\xe0": "an old Excel file, or one with a password",
+    rb"\x93NUMPY": "a NumPy array, which only Python's read_annotations takes, once loaded",
+    rb"(?i)\s*<(!doctype|html|\?xml)": "a web page or XML, not a table",
+}
 
 
 def load(source: str | os.PathLike[str] | pd.DataFrame, *, sheet: str = "", expected: Collection[str] = ()) -> Table:
@@ -56,7 +63,8 @@ def reporting(source: str, kind: str) -> Iterator[None]:
         raise
     except Exception as error:
         raise InputError(
-            f"{source} cannot be read as {kind}: {names.quote(error)}.\nIt may be cut off or damaged. Save it again."
+            f"{source} cannot be read as {kind}: {names.quote(error, 80)}.\n"
+            "It may be cut off or damaged. Save it again."
         ) from None
 
 
@@ -96,18 +104,32 @@ def _parse(source: str, sheet: str, is_known: Callable[[str], bool]) -> Table:
     if data.startswith(b"PAR1"):
         with reporting(source, "Parquet"):
             return _parquet(source, data)
-    if not data.isascii():
-        import ftfy
-
-        with reporting(source, f"text, so it may be binary data. {_FORMATS} The decoder says"):
-            data = ftfy.guess_bytes(data)[0].replace("\ufeff", "").encode()
+    for start, kind in _OTHER_FORMATS.items():
+        if re.match(start, data):
+            raise InputError(f"{source} is {kind}.\n{_FORMATS}")
+    data, notices = _utf8(source, data)
     if b"\0" in data or len(re.findall(rb"[\x01-\x08\x0e-\x19]", data[:4096])) > min(len(data), 4096) / 50:
         raise InputError(f"{source} holds binary data, not a table. {_FORMATS}\nText must be UTF-8, or Excel's UTF-16.")
     if not data or data.isspace():
         raise InputError(f"{source} is empty. Check that it was saved in full.")
-    if re.match(rb'\s*(\{\s*("|\}|$)|\[\s*([\[\]{"]|$))', data):
-        return _json(source, data)
-    return delimited.read(source, data, is_known)
+    is_json = re.match(rb'\s*(\{\s*("|\}|$)|\[\s*([\[\]{"]|$|-?\d+\s*,))', data)
+    read = _json(source, data, is_known) if is_json else delimited.read(source, data, is_known)
+    return dataclasses.replace(read, notices=notices + read.notices)
+
+
+def _utf8(source: str, data: bytes) -> tuple[bytes, tuple[str, ...]]:
+    """Text as UTF-8 without byte-order marks, and a notice if its encoding had to be guessed."""
+    if unmarked := re.match(rb"([\t-~]\0){4}|(\0[\t-~]){4}", data):
+        data = (b"\xff\xfe" if unmarked[1] else b"\xfe\xff") + data
+    if data.isascii():
+        return data, ()
+    import ftfy
+
+    with reporting(source, "UTF-16 text"):
+        text, encoding = ftfy.guess_bytes(data)
+    guess = "Mac Roman" if encoding == "macroman" else "Windows-1252"
+    notice = f"{source} is not UTF-8, and was read as {guess}. If letters look wrong, save it as UTF-8."
+    return text.replace("\ufeff", "").encode(), () if encoding.startswith("utf") else (notice,)
 
 
 def _parquet(source: str, data: bytes) -> Table:
@@ -194,8 +216,8 @@ def check_depth(source: str, data: bytes) -> None:
         depth = depths[-1]
 
 
-def _json(source: str, data: bytes) -> Table:
-    """Reads a list of objects, or one object after another."""
+def _json(source: str, data: bytes, is_known: Callable[[str], bool]) -> Table:
+    """Reads a list of objects, one object after another, or an object of columns."""
     limits.check(source, len(data), limits.MAX_NESTED_BYTES, "bytes of JSON", "Save it as CSV or Parquet.")
     check_depth(source, data)
     text, decoder, gap = data.decode(), json.JSONDecoder(), re.compile(r"\S")
@@ -209,13 +231,28 @@ def _json(source: str, data: bytes) -> Table:
                 f"{source} is not valid JSON: {str(error)[:100]}.\nIt may have been cut off. Export it again."
             ) from None
         records += value if isinstance(value, list) else [value]
-    if len(records) == 1 and isinstance(records[0], dict) and len(records[0]) == 1:
-        (inner,) = records[0].values()
-        records = inner if isinstance(inner, list) else records
+    if len(records) == 1 and isinstance(records[0], dict):
+        records = _inside(source, records[0], is_known)
     for number, record in enumerate(records, 1):
         if not isinstance(record, dict):
-            raise InputError(
-                f"{source}, record {number}, is {names.quote(record)}, not a JSON object.\n"
-                'Write an object per label, such as {"item": "a", "annotator": "b", "label": "cat"}.'
-            )
+            raise InputError(f"{source}, record {number}, is {names.quote(record)}, not a JSON object.\n{_OBJECTS}")
     return table.from_records(source, records)
+
+
+def _inside(source: str, whole: dict[str, Any], is_known: Callable[[str], bool]) -> list[Any]:
+    """The records in a file's only object, which may wrap a list of them, map ids to classes, or hold columns."""
+    parts = list(whole.values())
+    if len(parts) == 1 and isinstance(parts[0], list):
+        return parts[0]
+    nested = [isinstance(part, list | dict) for part in parts]
+    if not any(map(is_known, whole)):
+        if not any(nested):
+            return [{"item": name, "label": part} for name, part in whole.items()]
+        raise InputError(f"{source} is one JSON object, whose keys could be items, annotators or classes.\n{_OBJECTS}")
+    if not all(nested):
+        return [whole]
+    rows = collections.defaultdict[str, dict[str, Any]](dict)
+    for name, part in whole.items():
+        for row, value in part.items() if isinstance(part, dict) else enumerate(part):
+            rows[str(row)][name] = value
+    return list(rows.values())

@@ -17,8 +17,9 @@ ITEM = _names(
 ) + _names("id uid uuid guid key hitid qid tweetid textid sentenceid postid commentid reviewid messageid dataid")
 CONTENT = _names("name url imageurl path filepath imagepath text sentence tweet content prompt title review message")
 ANNOTATOR = _names(
-    "annotator worker rater labeler labeller coder judge assessor grader turker contributor performer reviewer "
-    "observer annotatedby labeledby labelledby completedby user participant respondent reader voter expert",
+    "annotator worker rater labeler labeller coder judge assessor grader turker contributor performer "
+    "moderator evaluator tagger reviewer observer annotatedby labeledby labelledby completedby user participant "
+    "respondent reader listener voter expert",
     "id idx name email",
 )
 LABEL = _names("label answer rating annotation response judgment judgement vote choice class category", "name value")
@@ -83,10 +84,10 @@ def rank(name: str, names: tuple[str, ...]) -> int:
     return names.index(key(name)) if key(name) in names else len(names)
 
 
-def quote(value: object) -> str:
+def quote(value: object, most: int = 40) -> str:
     """The user's text, shortened, with control characters escaped."""
     text = str(value)
-    return repr(text if len(text) <= 40 else text[:37] + "...")
+    return repr(text if len(text) <= most else text[: most - 3] + "...")
 
 
 def listing(values: Collection[object], most: int = 5) -> str:

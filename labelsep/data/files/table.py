@@ -167,13 +167,17 @@ def find_header(head: Sequence[Sequence[str]], is_known: Callable[[str], bool]) 
         return 0
     width = statistics.median_high([extent(head[k]) for k in filled if filled[k] > 1] or [1])
     spanning = [k for k in filled if extent(head[k]) >= width and filled[k] >= min(2, width - 1)]
+    likely: list[int] = []
     for k in [k for k in filled if k <= spanning[0] + 5 and filled[k] > 1]:
         known = {cell for cell in head[k] if is_known(cell)}
         if k > spanning[0]:  # A name that comes again further down is a class, such as `question`.
             known -= {cell for row in head[k + 1 :] if row != head[k] for cell in row}
-        if len(known) > 1 or (known and (k in spanning or filled[k] > 2)):
+        # One usual name may be a word of a title, so it gives way to a row of nothing else.
+        if len(known) > 1 and (not likely or len(known) == filled[k]):
             return k
-    return spanning[0]
+        if known and (k in spanning or filled[k] > 2):
+            likely.append(k)
+    return (likely or spanning)[0]
 
 
 def collect(source: str, rows: Any, width: int, first_row: int) -> list[pa.ChunkedArray]:

@@ -42,6 +42,16 @@ class Answers:
     notices: list[str] = dataclasses.field(default_factory=list)
 
 
+def by_flags(columns: list[Column]) -> dict[str, np.ndarray]:
+    """The rows that a true-or-false column such as `skipped` or `was_cancelled` says are not labels."""
+    return {
+        reason: lookup(column.cells.matches(r"^(true|yes|1|1\.0)$"), column.cells.codes, False)
+        for reason in _NOT_LABELS
+        for column in columns
+        if column.key in (reason, f"is{reason}", f"was{reason}")
+    }
+
+
 def by_status(columns: list[Column], extra: tuple[str, ...] = ()) -> dict[str, np.ndarray]:
     """The rows whose status says that they are not labels. Work that still awaits review counts."""
     reasons = (*_NOT_LABELS, *extra)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from labelsep.data.files import Cells, limits
+from labelsep.data.files.cells import num_pairs
 from labelsep.data.labels._answers import Answers
 from labelsep.errors import InputError
 
@@ -29,7 +30,10 @@ def as_array(source: Any, ndim: int, wanted: str) -> np.ndarray:
 
 def labels(values: np.ndarray) -> Cells:
     """The classes in a flat array. Those that are whole floats become integers, as NaN forces floats on them."""
-    cells = Cells.of(pd.Series(values, dtype=np.float32 if values.dtype == np.float16 else values.dtype))
+    if values.dtype.kind == "S":
+        values = np.char.decode(values, errors="replace")
+    dtype = object if values.dtype.kind == "U" else np.float32 if values.dtype == np.float16 else values.dtype
+    cells = Cells.of(pd.Series(values, dtype=dtype))
     cells = cells.only(~cells.matches(r"^(-1(\.0)?|nan)$"))
     index = cells.index().infer_objects()
     if index.dtype.kind == "f" and cells.matches(r"^-?\d+$").all():
@@ -37,9 +41,18 @@ def labels(values: np.ndarray) -> Cells:
     return Cells(cells.codes, cells.text, index)
 
 
-def read(source: Any) -> Answers:
-    """Reads `[N, K]` labels: item i is row i, and annotator k is column k."""
+def read(source: Any, layout: str) -> Answers:
+    """Reads `[N, K]` labels, in which item i is row i and annotator k is column k, or else `long` rows."""
     array = as_array(source, 2, "an [N, K] array with rows of one length (fill the gaps with -1)")
+    if layout == "long" and array.shape[1] == 3:
+        item, annotator, label = map(labels, array.T)
+        return Answers("long", item, annotator, label, lambda k: f"{SOURCE}, row {k}", "its last column")
+    if layout not in ("", "wide") or (not layout and _looks_long(array)):
+        problem = f"cannot have the layout {layout!r}" if layout else "seems to have a row per label"
+        raise InputError(
+            f"The array of shape {array.shape} {problem}.\nSet layout='long' for three columns of item, annotator and "
+            "label, 'wide' for a column per annotator, or 'counts' for a column per class."
+        )
     if array.dtype.kind in "if":
         present = (array != -1) & (array == array)
         limits.check(SOURCE, int(present.sum()), limits.MAX_LABELS, "labels")
@@ -56,3 +69,13 @@ def read(source: Any) -> Answers:
     return Answers(
         "array", item.take(rows), annotator.take(columns), label, lambda k: f"{SOURCE}, row {rows[k]}", "its columns"
     )
+
+
+def _looks_long(array: np.ndarray) -> bool:
+    """Whether the first two of three columns hardly repeat a pair, in more rows than classes could make pairs."""
+    if array.shape[1] != 3 or len(array) < 10:
+        return False
+    first, second, third = map(labels, array[:100_000].T)
+    if not (first.filled & second.filled).all() or len(third.text) < 2:
+        return False
+    return num_pairs(first, second) > max(0.9 * len(first), (len(third.text) + 1) ** 2)

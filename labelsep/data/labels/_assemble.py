@@ -16,6 +16,11 @@ from labelsep.data.labels._answers import Answers
 from labelsep.errors import InputError, suggest
 
 _UNLABELLED = "Left without a label, and not scored:"
+_OTHER_LABELS = {
+    "long": f"Name the column that holds the labels with {option('label')}.",
+    "wide": f"Give each cell one class or, if a row is one label, name its column with {option('label')}.",
+    "array": "Give each entry one class.",
+}
 
 
 def assemble(answers: Answers, source: str, repeats: str) -> Annotations:
@@ -84,9 +89,10 @@ def _labels(answers: Answers, source: str) -> tuple[Cells, dict[str, int], list[
     label, notices = (label, []) if too_many else _classes.merge(label, source, answers.where)
     if too_many or (answers.weight is None and _classes.is_free_text(label, answers.item)):
         row = int(label.filled.argmax())
+        remedy = _OTHER_LABELS.get(answers.layout, f"Pick a question that is a choice with {option('question')}.")
         raise InputError(
             f"{source} has free text or ids, not classes, in {answers.origin}: nearly every value is different, such "
-            f"as {quote(label.at(row))}.\nName the column that holds the labels with {option('label')}."
+            f"as {quote(label.at(row))}.\n{remedy}"
             + f" There can be at most {limits.MAX_CLASSES:,} classes."
             * bool(too_many)
         )

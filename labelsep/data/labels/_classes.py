@@ -79,7 +79,8 @@ def merge(label: Cells, source: str, where: Callable[[int], str]) -> tuple[Cells
         if len(chosen) > 1:
             raise InputError(
                 f"{where(int(np.argmax(label.codes == code)))}, has several choices in one answer: "
-                f"{names.listing(chosen)}.\nEach answer must be one class. Make each choice a yes-or-no question."
+                f"{names.listing(chosen)}.\nEach answer must be one class. Make each choice a yes-or-no question or, "
+                "if they are different people's votes, give each a row."
             )
         spelt.append(tidy(chosen[0]))
     votes: dict[str, int] = {}

@@ -1,14 +1,18 @@
 """Telling what a plain table's columns are for, by their names and contents and never by their order."""
 
+import collections
+import re
 from collections.abc import Sequence
 
 import pandas as pd
 import pyarrow.compute as pc
 
 from labelsep.data.files import Cells, Column, Table, names
-from labelsep.data.files.cells import determines
+from labelsep.data.files.cells import as_text, determines
 from labelsep.data.labels import _classes
 from labelsep.errors import InputError
+
+_NUMBERED = re.compile(r"(|.*\D)(\d{1,6})(\D*)", re.DOTALL)
 
 
 def titles(columns: Sequence[Column], most: int = 8) -> str:
@@ -18,7 +22,7 @@ def titles(columns: Sequence[Column], most: int = 8) -> str:
 
 def headers(columns: list[Column]) -> Cells:
     """The columns' names, as one column. A DataFrame's keep their dtype."""
-    if any(column.header is None for column in columns):
+    if any(c.header is None or (isinstance(c.header, str) and as_text(c.header) != c.header) for c in columns):
         return Cells.of([column.name for column in columns])
     return Cells.of(pd.Index([column.header for column in columns], tupleize_cols=False))
 
@@ -39,6 +43,14 @@ def one(table: Table, found: Sequence[Column], role: str, group: str = "labels")
     else:
         problem = f"has no column with a usual name for the {role}s. {table.describe()}"
     raise InputError(f"{table.source} {problem}\nName the column with {names.option(role, group=group)}.")
+
+
+def no_header(table: Table, example: str = "item,annotator,label") -> InputError:
+    """The error for a file whose first row is data."""
+    return InputError(
+        f"{table.source} seems to have no header: its first row is {names.listing([c.name for c in table.columns])}.\n"
+        f"Add a row that names the columns, such as {example}."
+    )
 
 
 def gold_column(table: Table) -> Column | None:
@@ -100,3 +112,12 @@ def repeated_ids(table: Table, found: list[Column], annotator: Column | None) ->
     best = min(found, key=preference)
     clear = best.key in ("item", "itemid") or all(determines(best.cells, column.cells) for column in found)
     return [best] if clear and sum(column.key == best.key for column in found) == 1 else found
+
+
+def families(columns: list[Column]) -> dict[str, dict[int, Column]]:
+    """Columns such as `text_1` and `text_2`, by the rest of their name and then by number."""
+    found: dict[str, dict[int, Column]] = collections.defaultdict(dict)
+    for column in columns:
+        if parts := _NUMBERED.fullmatch(column.name[:200]):
+            found[(parts[1].rstrip("_-. ") + parts[3]).strip("_-. ") or "answer"][int(parts[2])] = column
+    return {name: family for name, family in found.items() if len(family) > 1}

@@ -16,6 +16,7 @@ _CLASS_WORDS = {"class", "category", "count", "counts", "votes", "n", "num", "st
 _ANNOTATOR_WORDS = frozenset({*names.ANNOTATOR, "ann", "annot", "doctor", "radiologist", "pathologist"})
 _SAMPLE_CELLS = 2_000_000
 _FEW_ROWS = 10
+_ALIKE = 0.35  # Below this `_spread`, rows have much the same sum.
 _ALWAYS_TOTAL = set(names.TOTAL) - {"n", "count", "weight"}  # Those three could be classes.
 
 
@@ -78,6 +79,30 @@ def has_equal_sums(columns: list[Column]) -> bool:
     return bool(enough and np.ptp(numbers.sum(axis=1)) == 0 and np.ptp(numbers, axis=0).any())
 
 
+def add_up(columns: list[Column]) -> bool:
+    """Whether all these columns are numbers, and enough rows have much the same sum."""
+    if len(columns) < 2 or not all(map(is_numeric, columns)):
+        return False
+    votes = np.nan_to_num(_numbers(columns))
+    return len(votes) >= _FEW_ROWS and _spread(votes) < _ALIKE
+
+
+def completed(columns: list[Column], doubtful: list[Column]) -> list[Column]:
+    """Adds the doubtful columns that hold the votes which the others lack, so that the rows' sums become alike."""
+    if not doubtful or has_equal_sums(columns):
+        return columns
+    if has_equal_sums(columns + doubtful):
+        return columns + doubtful
+    if not columns or len(numbers := np.nan_to_num(_numbers(columns + doubtful))) < _FEW_ROWS:
+        return columns
+    sums = numbers[:, : len(columns)].sum(axis=1)
+    for column, own in zip(doubtful, numbers[:, len(columns) :].T, strict=True):
+        # Chance makes the sums a little more alike, and less so the more rows there are.
+        if (sums + own).var() < sums.var() * (1 - min(0.5, 6 / len(sums))) and own.min() == 0:
+            columns, sums = [*columns, column], sums + own
+    return columns
+
+
 def wide_or_counts(table: Table, columns: list[Column]) -> tuple[str, str]:
     """The layout of columns of whole numbers, and the evidence unless it is plain to see."""
     if 2 * sum(names_annotator(column.name) for column in columns) > len(columns):
@@ -110,7 +135,7 @@ def _by_numbers(numbers: np.ndarray, stems: set[str]) -> tuple[str, str] | None:
         if (numbers == 0).any():
             # The gaps alone make the sums of a sparse wide table alike, so they are also filled in neutrally.
             neutral = np.where(filled, numbers, votes.sum(axis=0) / filled.sum(axis=0).clip(1))
-            if len(numbers) >= _FEW_ROWS and spread < 0.35 and _spread(neutral) < 0.6:
+            if len(numbers) >= _FEW_ROWS and spread < _ALIKE and _spread(neutral) < 0.6:
                 return "counts", "the rows have much the same sum"
             return "wide", "they have both zeros and gaps"
         # Where a gap stands for no votes, the cells of a fuller row are smaller.
@@ -120,7 +145,7 @@ def _by_numbers(numbers: np.ndarray, stems: set[str]) -> tuple[str, str] | None:
                 return "wide", "they have gaps, and do not add up like votes"
         elif spread < 0.5:
             return "counts", "the rows have much the same sum"
-    elif len(numbers) >= _FEW_ROWS and spread < 0.35:
+    elif len(numbers) >= _FEW_ROWS and spread < _ALIKE:
         return "counts", "the rows have much the same sum"
     elif len(numbers) >= _FEW_ROWS and spread > 1.2 and _agreement(numbers) > 0.3:
         return "wide", "the columns mostly agree"

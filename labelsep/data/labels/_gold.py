@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from labelsep.annotations import Annotations
@@ -68,7 +69,7 @@ def with_gold(annotations: Annotations, source: Any, *, item: str = "", label: s
         table = files.load(source, expected=[item, label])
         name = "the gold table" if isinstance(source, pd.DataFrame) else table.source
         table = dataclasses.replace(table, source=name)
-        ids, classes = (column.cells for column in _columns_of(table, item, label))
+        ids, classes = (column.cells for column in _columns_of(table, annotations.items, item, label))
         where: Callable[[int], str] = table.where
     else:
         name, values = "the gold array", _arrays.as_array(source, 1, "an array with a class per item")
@@ -132,7 +133,7 @@ def _noting(annotations: Annotations, notices: list[str]) -> Annotations:
     return dataclasses.replace(annotations, notices=(*annotations.notices, *notices))
 
 
-def _columns_of(table: Table, item: str, label: str) -> tuple[Column, Column]:
+def _columns_of(table: Table, items: pd.Index, item: str, label: str) -> tuple[Column, Column]:
     ids = table.find(item, "gold.item") if item else None
     found = [table.find(label, "gold.label")] if label else []
     rest = table.drop([ids])
@@ -143,10 +144,18 @@ def _columns_of(table: Table, item: str, label: str) -> tuple[Column, Column]:
     if not ids:
         index = [column for column in rest.columns if column.is_index]
         unique = [column for column in named if column.size == len(table)]
-        # Where no name is a usual one, the file may have no header, and its first answer would be lost.
-        candidates = (unique or index or named) if found else index * (len(named) == 1)
+        matching = [column for column in named if (positions(column.cells, items) >= 0).any()]
+        candidates = (unique or index or named) if found else index * (len(named) == 1) or matching
         ids = _columns.one(table, candidates, "item", "gold")
+    if not item and _is_an_item(ids, items):
+        raise _columns.no_header(table, "item,label")
     return ids, _columns.one(table, found or [column for column in named if column is not ids], "label", "gold")
+
+
+def _is_an_item(ids: Column, items: pd.Index) -> bool:
+    """Whether a file's header over its ids is itself an item, whose answer would be lost."""
+    doubtful = isinstance(ids.data, pa.ChunkedArray) and not names.is_known(ids.name)
+    return doubtful and bool(positions(Cells.of([ids.name]), items)[0] >= 0)
 
 
 def _keys(index: pd.Index) -> list[str]:

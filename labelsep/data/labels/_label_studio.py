@@ -47,7 +47,9 @@ def _flat(table: Table, reading: Reading) -> Answers:
         named = [column for column in steady if column.key in names.LABEL]
         steady = [column for column in steady if column.key not in names.CONTENT]
         repeating = [column for column in steady if column.size < task.size]
-        questions += named or [column for column in repeating if column.size > 1] or repeating or steady
+        # A task's data may well have a `label` of its own, so that name does not rule the other columns out.
+        likely = named + [column for column in repeating if column.size > 1 and column not in named]
+        questions += likely or repeating or steady
     inputs = [column for column in fields if column not in varying + questions]
     annotator = table.named(["annotator"])[0]
     return _exports.read(_exports.Export("label_studio", table, inputs, questions, annotator, task), reading)

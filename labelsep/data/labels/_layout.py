@@ -2,13 +2,14 @@
 
 import collections
 import dataclasses
+import re
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from labelsep.data.files import Cells, Column, Table, names
-from labelsep.data.files.cells import determines, lookup
+from labelsep.data.files.cells import as_text, determines, lookup
 from labelsep.data.labels import _classes, _columns, _counts, _long, _wide
 from labelsep.data.labels._answers import Answers
 from labelsep.errors import InputError
@@ -20,18 +21,27 @@ _SET_ITEM = f"To choose, set {names.option('item')}."
 def read(table: Table, reading: Reading) -> Answers:
     """Reads a table that is no platform's export."""
     table = table.drop([table.find(name, "labels.ignore") for name in reading.ignore])
+    _check_first_row(table, reading)
     if reading.layout == "long" or (not reading.layout and _is_long(table, reading)):
         return _long.read(table, reading)
     _check_headers(table, reading)
     table = _without_totals(table)
-    ids = table.find(reading.item, "labels.item") if reading.item else _ids(table)
+    labels, people = _wide.pairs(table) if reading.layout != "counts" else ([], [])
+    ids = table.find(reading.item, "labels.item") if reading.item else _ids(table.drop(labels + people))
     item = ids.cells if ids else Cells.of(pa.array(np.arange(len(table))))
-    answers, used = _by_item(table.drop([ids]), item, reading.layout)
+    gold = _columns.gold_column(table.drop([ids]))
+    if labels:
+        answers, used = _wide.read(table, item, labels, people), labels + people
+        answers.notices.append(f"Paired {_columns.titles(labels, 2)} by number with {_columns.titles(people, 2)}.")
+    else:
+        answers, used = _by_item(table.drop([ids]), item, gold, reading.layout)
+    if gold and gold not in used:
+        answers.gold = (gold.name, item, gold.cells)
     if ids is None:
         answers.notices.append(f"No column holds ids, so the items are numbered from 0. {_SET_ITEM}")
     elif not (reading.item or names.is_id(ids.name) or ids.is_index):
         answers.notices.append(f"Took the items' ids from {names.quote(ids.name)}. {_SET_ITEM}")
-    if unused := [column for column in table.drop([ids, *used]).columns if column.name]:
+    if unused := [column for column in table.drop([ids, gold, *used]).columns if column.name]:
         answers.notices.append(f"Columns not read as labels: {_columns.titles(unused)}.")
     answers.notices[:0] = table.notices
     return answers
@@ -40,10 +50,12 @@ def read(table: Table, reading: Reading) -> Answers:
 def _is_long(table: Table, reading: Reading) -> bool:
     """Whether a column names annotators or labels, and is not one among others of its kind."""
     annotators, labels = table.named(names.ANNOTATOR), _long.label_columns(table)
-    if reading.annotator or reading.label or reading.question or (annotators and labels):
+    if reading.annotator or reading.label or reading.question:
         return True
     ids = table.find(reading.item, "labels.item") if reading.item else _columns.row_ids(table)
     rows_per_id = len(table) / max(ids.size, 1) if ids else 1
+    if annotators and labels:  # Unless they are classes, such as `user` and `response`, whose votes add up.
+        return not ids or rows_per_id > 1 or not _counts.add_up([c for c in table.drop([ids]).columns if c.name])
     others = [c for c in table.drop([ids, *annotators, *labels]).columns if not c.is_index and c.key not in names.GOLD]
     if not annotators and not labels:
         return (rows_per_id > 1 and len(others) == 1) or (rows_per_id > 2 and len(others) == 2)
@@ -73,11 +85,23 @@ def _check_headers(table: Table, reading: Reading) -> None:
     if reading.layout or reading.item or counting or not all(headers) or any(map(names.is_known, headers)):
         return
     again = [column.name for column in table.columns if _classes.key(column.name) in _columns.vocabulary(column)]
-    if 2 * len(again) > len(headers) or not all(map(str.isdigit, again)):
-        raise InputError(
-            f"{table.source} seems to have no header: its first row is {names.listing(headers)}.\n"
-            "Add a row that names the columns, such as item,annotator,label."
-        )
+    numbers = [name for name in headers if name.isdigit()]
+    if 2 * len(again) > len(headers) or not all(map(str.isdigit, again)) or len(set(numbers)) < len(numbers):
+        raise _columns.no_header(table)
+
+
+def _check_first_row(table: Table, reading: Reading) -> None:
+    """Refuses a file in which a header such as `img001` is one more of the ids below it."""
+    if reading.item or reading.annotator or reading.label or any(map(_columns.is_surely_id, table.columns)):
+        return
+    for column in table.columns:
+        if _wide.is_named(column):  # `worker1` may well hold `worker17`.
+            continue
+        shape = re.sub(r"\d+", "0", column.name)
+        if isinstance(column.data, pa.ChunkedArray) and "0" in shape and names.words(shape):
+            below = [re.sub(r"\d+", "0", as_text(cell).strip()) for cell in column.data[:5].to_pylist()]
+            if set(below) == {shape}:
+                raise _columns.no_header(table)
 
 
 def _without_totals(table: Table) -> Table:
@@ -125,16 +149,15 @@ def _ids(table: Table) -> Column | None:
     return min(found, key=_columns.preference, default=named)
 
 
-def _by_item(table: Table, item: Cells, layout: str) -> tuple[Answers, list[Column]]:
+def _by_item(table: Table, item: Cells, gold: Column | None, layout: str) -> tuple[Answers, list[Column]]:
     """Reads a table with a row per item, and says which columns it used."""
-    gold = _columns.gold_column(table)
     named = [column for column in table.columns if not column.is_index]
     columns = [c for c in named if c is not gold and not names.is_aside(c.name) and not _columns.is_surely_id(c)]
     numeric = [column for column in columns if _counts.is_numeric(column)]
     # A class may be called `gold` or `date`, which shows if the votes add up only with it.
-    every = [column for column in named if _counts.is_numeric(column) and not _columns.is_surely_id(column)]
-    if len(every) > len(numeric) and _counts.has_equal_sums(every) and not _counts.has_equal_sums(numeric):
-        numeric, gold = every, None if gold in every else gold
+    every = [column for column in named if _counts.is_numeric(column)]
+    every = [column for column in every if not _columns.is_surely_id(column) or 2 * column.size <= len(table)]
+    numeric = _counts.completed(numeric, sorted(set(every) - set(numeric), key=lambda column: column.name))
     groups, forced, why = _wide.groups(columns), bool(layout), ""
     if not forced:
         _counts.check_not_shares(table, columns)
@@ -148,6 +171,4 @@ def _by_item(table: Table, item: Cells, layout: str) -> tuple[Answers, list[Colu
     if why:
         meaning, other = ("vote counts", "wide") if layout == "counts" else ("annotators' classes", "counts")
         answers.notices.insert(0, f"Read the numbers as {meaning}: {why}. If not, set {names.option('layout', other)}.")
-    if gold:
-        answers.gold = (gold.name, item, gold.cells)
-    return answers, [*used, gold] if gold else used
+    return answers, used

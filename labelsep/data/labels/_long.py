@@ -7,7 +7,7 @@ import numpy as np
 from labelsep.data.files import Column, Table, names
 from labelsep.data.files.cells import determines, lookup, num_pairs
 from labelsep.data.labels import _classes, _columns
-from labelsep.data.labels._answers import Answers, by_status
+from labelsep.data.labels._answers import Answers, by_flags, by_status
 from labelsep.errors import InputError
 from labelsep.settings import Reading
 
@@ -27,6 +27,8 @@ def read(table: Table, reading: Reading) -> Answers:
     annotator = chosen.get("annotator") or _annotator(rest)
     rest = rest.drop([gold, annotator])
     labels = [chosen["label"]] if reading.label else label_columns(rest)
+    if annotator and not labels and not chosen and not _columns.id_columns(rest):
+        _check_not_turned(rest, annotator)
     questions = _questions(rest, chosen.get("item"))
     item = chosen.get("item") or _item(rest.drop([*labels, *questions]), table, annotator)
     rest = rest.drop([item])
@@ -52,6 +54,8 @@ def read(table: Table, reading: Reading) -> Answers:
         gold=(gold.name, item.cells, gold.cells) if gold else None,
         dropped=by_status(rest.named(["status", "assignmentstatus", "reviewstatus"])),
     )
+    for reason, rows in by_flags(rest.columns).items():
+        answers.dropped[reason] = answers.dropped.get(reason, False) | rows
     roles = {"item": item, "annotator": annotator, "label": label, "number of votes": weight}
     used = {role: column for role, column in roles.items() if column}
     unused = [column for column in rest.columns if column.name and column is not annotator]
@@ -65,6 +69,16 @@ def read(table: Table, reading: Reading) -> Answers:
         answers.weight = lookup(weight.cells.numbers(), weight.cells.codes, 0)
         answers.dropped["without votes"] = answers.weight == 0
     return answers
+
+
+def _check_not_turned(rest: Table, annotator: Column) -> None:
+    """Refuses a column per item, since naming one of them as the items, as the next error advises, would misread it."""
+    if len(rest.columns) > 3 and annotator.size == len(rest):
+        raise InputError(
+            f"{rest.source} seems to have a row per annotator ({names.quote(annotator.name)}) and a column per item.\n"
+            "Transpose it, or write a row per label. If it has one already, name its columns with "
+            f"{names.option('item')} and likewise label."
+        )
 
 
 def _questions(table: Table, item: Column | None) -> list[Column]:

@@ -10,15 +10,13 @@ from typing import Any
 import numpy as np
 
 from labelsep.data.files import Cells, Column, Table, limits, names
-from labelsep.data.files.cells import lookup
+from labelsep.data.files.cells import lookup, texts
 from labelsep.data.files.formats import check_depth
 from labelsep.data.files.table import from_records
-from labelsep.data.labels import _exports
+from labelsep.data.labels import _columns, _exports
 from labelsep.data.labels._answers import Answers, by_status
 from labelsep.errors import InputError
 from labelsep.settings import Reading
-
-_NUMBERED = re.compile(r"(|.*\D)(\d{1,6})(\D*)", re.DOTALL)
 
 
 def recognises(table: Table) -> bool:
@@ -38,8 +36,21 @@ def read(table: Table, reading: Reading) -> Answers:
     answers = _exports.read(unstacked or export, reading)
     if unstacked:
         answers.notices.insert(0, "Each HIT holds several items, whose inputs and answers were paired by number.")
-    answers.dropped = by_status((unstacked or export).table.named(["assignmentstatus"]))
+    rows = (unstacked or export).table
+    answers.dropped = by_status(rows.named(["assignmentstatus"]))
+    for marked in rows.named(["reject"]):  # Where the requester writes a reason, before uploading the file again.
+        answers.dropped["rejected"] = answers.dropped.get("rejected", False) | marked.cells.filled
+    answers.label = _split_choices(answers.label)
     return answers
+
+
+def _split_choices(label: Cells) -> Cells:
+    """Several ticked boxes are written `a|b`. That is one class only if none of its parts is given alone."""
+    if not label.matches(r"\|").any():
+        return label
+    written = label.text.to_pylist()
+    alone = {text for text in written if "|" not in text}
+    return label.renamed(texts(text.split("|") if alone & set(text.split("|")) - {text} else text for text in written))
 
 
 def _unpack(table: Table, column: Column) -> list[Column]:
@@ -97,20 +108,21 @@ def _ticks(choices: dict[str, Column]) -> np.ndarray:
     return np.stack([lookup(c.cells.matches("^true$"), c.cells.codes, False) for c in choices.values()], axis=1)
 
 
-def _families(columns: list[Column]) -> dict[str, dict[int, Column]]:
-    """Columns such as `text_1` and `text_2`, by the rest of their name and then by number."""
-    families: dict[str, dict[int, Column]] = collections.defaultdict(dict)
-    for column in columns:
-        if parts := _NUMBERED.fullmatch(column.name[:200]):
-            families[(parts[1].rstrip("_-. ") + parts[3]).strip("_-. ") or "answer"][int(parts[2])] = column
-    return {name: family for name, family in families.items() if len(family) > 1}
+def _differ(family: dict[int, Column], export: _exports.Export) -> bool:
+    """Whether numbered answers are separate questions: each keeps to a few classes, which no other has."""
+    num_tasks = export.task.size if export.task else len(export.table)
+    own = [_columns.vocabulary(column) for column in family.values() if column.size]
+    sizes = [len(classes) for classes in own]
+    return len(own) > 1 and 2 * max(sizes) <= num_tasks and sum(sizes) == len(set().union(*own))
 
 
 def _unstack(export: _exports.Export) -> _exports.Export | None:
     """A row per item, if inputs and answers are numbered alike."""
-    inputs, questions = _families(export.inputs), _families(export.questions)
+    inputs, questions = _columns.families(export.inputs), _columns.families(export.questions)
     shown = {number for family in inputs.values() for number in family}
-    questions = {name: family for name, family in questions.items() if set(family) <= shown}
+    questions = {
+        name: family for name, family in questions.items() if set(family) <= shown and not _differ(family, export)
+    }
     if not questions:
         return None
     table, numbers = export.table, sorted({number for family in questions.values() for number in family})

@@ -25,7 +25,8 @@ def read(source: Any, reading: Reading = Reading()) -> Annotations:  # noqa: B00
     """Reads labels in any supported layout.
 
     Args:
-        source: A path, a DataFrame, or an `[N, K]` array with a column per annotator and -1, NaN or None in the gaps.
+        source: A path, a DataFrame, a list of dicts, or an `[N, K]` array with a column per annotator and -1, NaN or
+            None in the gaps.
         reading: What cannot be worked out from the input.
 
     Raises:
@@ -34,9 +35,11 @@ def read(source: Any, reading: Reading = Reading()) -> Annotations:  # noqa: B00
     reading = _checked(reading)
     if isinstance(source, pd.Series):
         source = source.to_frame("label")
+    elif isinstance(source, list | tuple) and source and all(isinstance(record, dict) for record in source):
+        source = pd.DataFrame(list(source), dtype=object)
     if not isinstance(source, str | os.PathLike | pd.DataFrame):
         if reading.layout != "counts":
-            return assemble(_arrays.read(source), _arrays.SOURCE, reading.repeats)
+            return assemble(_arrays.read(source, reading.layout), _arrays.SOURCE, reading.repeats)
         counts = pd.DataFrame(_arrays.as_array(source, 2, "an [N, C] array of counts")).rename_axis("item")
         return dataclasses.replace(read(counts, reading), source=_arrays.SOURCE)
     table = files.load(source, sheet=reading.sheet, expected=[reading.item, reading.annotator, reading.label])

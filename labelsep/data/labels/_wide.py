@@ -2,6 +2,7 @@
 
 import collections
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -39,17 +40,27 @@ def _describes(column: Column) -> bool:
     return names.is_remark(column.name) or column.key in (*names.CONTENT, "total", "sum")
 
 
-def _is_named(column: Column) -> bool:
+def is_named(column: Column) -> bool:
     """Whether the header is one that a column of labels would have."""
     return _counts.names_annotator(column.name) or not set(names.LABEL).isdisjoint(names.words(column.name))
+
+
+def _prose(group: list[Column], item: Cells) -> list[Column]:
+    """The columns of sentences that nobody repeats, which are in a group for their header alone, such as `w1_why`."""
+    wordy = [column for column in group if not _columns.is_compact(column.cells)]
+    wordy = [column for column in wordy if _classes.is_free_text(column.cells, item)]
+    seen = collections.Counter(word for column in (group if wordy else []) for word in _columns.vocabulary(column))
+    return [c for c in wordy if 10 * sum(seen[word] > 1 for word in _columns.vocabulary(c)) < c.size]
 
 
 def annotators(
     table: Table, item: Cells, columns: list[Column], grouped: list[list[Column]], *, forced: bool
 ) -> list[Column]:
     """The columns that hold labels, or are empty. If the layout is `forced`, that is all but free text."""
+    prose = {column for group in grouped for column in _prose(group, item)}
+    grouped = [kept for group in grouped if (kept := [c for c in group if c not in prose])] or grouped
     large = [group for group in grouped if len(group) > 1]
-    large = [group for group in large if any(map(_is_named, group))] or large
+    large = [group for group in large if any(map(is_named, group))] or large
     alone = [group[0] for group in grouped if len(group) == 1 and not _classes.is_free_text(group[0].cells, item)]
     if forced:
         found = [column for group in grouped if len(group) > 1 for column in group] + alone
@@ -73,7 +84,7 @@ def annotators(
             f"counts, a column of votes per class: set {names.option('layout', 'counts')}."
         )
     # Any small numbers overlap, so among `w1`, `w2` and `w3` a column `difficulty` is no annotator for that.
-    named = [column for column in found if _is_named(column)]
+    named = [column for column in found if is_named(column)]
     if not forced and 2 * len(named) > len(found) > len(named) and all(map(_counts.is_numeric, found)):
         found = named
     if len(found) > 2:  # Beside the annotators' columns, `label` is their consensus or the truth.
@@ -81,13 +92,29 @@ def annotators(
     return found + [column for column in columns if not column.size and not _describes(column)]
 
 
-def read(table: Table, item: Cells, columns: list[Column]) -> Answers:
-    """An answer for each filled cell."""
+def pairs(table: Table) -> tuple[list[Column], list[Column]]:
+    """The labels and who gave them, in a table such as `worker1,label1,worker2,label2`; otherwise no columns."""
+    families = _columns.families(table.columns).items()
+    people = [own for name, own in families if names.is_annotator_id(name)]
+    answers = [own for name, own in families if set(names.words(name)[-1:]) & set(names.LABEL)]
+    if len(people) != 1 or len(answers) != 1 or set(people[0]) != set(answers[0]):
+        return [], []
+    labels, who = ([family[n] for n in sorted(family)] for family in (answers[0], people[0]))
+    # If `worker1` and `worker2` often agree, they hold classes.
+    first, second = Cells.stack([column.cells for column in who[:2]]).codes.reshape(2, -1)
+    return (labels, who) if 10 * (first == second)[second >= 0].sum() < (second >= 0).sum() else ([], [])
+
+
+def read(table: Table, item: Cells, columns: list[Column], people: Sequence[Column] = ()) -> Answers:
+    """An answer for each filled cell. Its annotator is the header, unless each column has one in `people`."""
     filled = [np.flatnonzero(column.written.filled) for column in columns]
     limits.check(table.source, sum(map(len, filled)), limits.MAX_LABELS, "labels")
     rows = np.concatenate(filled)
     label = Cells.stack([column.written.take(own) for column, own in zip(columns, filled, strict=True)])
-    who = _columns.headers(columns).take(np.repeat(np.arange(len(columns)), [len(own) for own in filled]))
+    if people:
+        who = Cells.stack([column.cells.take(own) for column, own in zip(people, filled, strict=True)])
+    else:
+        who = _columns.headers(columns).take(np.repeat(np.arange(len(columns)), [len(own) for own in filled]))
     origin = f"the columns {_columns.titles(columns, 4)}"
     answers = Answers("wide", item.take(rows), who, label, lambda k: table.where(rows[k]), origin)
     marks = _counts.missing_marks(label)
@@ -99,7 +126,8 @@ def read(table: Table, item: Cells, columns: list[Column]) -> Answers:
         # R and others write a mark in every gap, and a class among numbers is hardly ever called that.
         kept = ~lookup(marks, label.codes, False)
         rows = rows[kept]
-        answers.item, answers.annotator, answers.label = item.take(rows), who.take(kept), label.take(kept)
+        who = who.take(kept).used() if people else who.take(kept)
+        answers.item, answers.annotator, answers.label = item.take(rows), who, label.take(kept)
         answers.notices.append(
             f"Took {names.listing(sorted(label.text.filter(marks).to_pylist()))} among numbers as no label."
         )
