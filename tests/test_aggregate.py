@@ -54,8 +54,8 @@ def test_intervals_hold_the_real_accuracy():
     for seed in range(10):
         annotators = labelsep.aggregate(crowd(seed)[0]).annotators
         inside += list((annotators["accuracy_low"] <= SKILLS) & (annotators["accuracy_high"] >= SKILLS))
-        assert (annotators["accuracy_high"] - annotators["accuracy_low"]).max() < 0.06
-    assert np.mean(inside) > 0.75
+        assert (annotators["accuracy_high"] - annotators["accuracy_low"]).max() < 0.1
+    assert np.mean(inside) > 0.9
 
 
 def test_confidence_holds_whether_or_not_mistakes_are_shared():

@@ -31,6 +31,7 @@ class _Estimate:
     scores: dict[str, float] = dataclasses.field(default_factory=dict)
     dependence: confidence.Dependence | None = None
     prior_trust: float = np.nan
+    shift: np.ndarray | float = 0.0  # What calibration added to each label's chance of being right.
 
 
 def run(labels: Annotations, prior: np.ndarray | None, options: settings.Aggregate) -> AggregateResults:
@@ -58,7 +59,7 @@ def run(labels: Annotations, prior: np.ndarray | None, options: settings.Aggrega
         annotations=labels,
         labels=table,
         probabilities=pd.DataFrame(probabilities, table.index, labels.classes, copy=False),
-        annotators=agreement.annotators_table(labels, right, tally, comparable),
+        annotators=agreement.annotators_table(labels, right, estimate.shift, tally, comparable),
         confusions=confusions,
         noise=noise,
         disagreements=items.disagreements(labels, table, votes, decided, options.seed),
@@ -110,13 +111,16 @@ def _vote(labels: Annotations, votes: np.ndarray) -> _Estimate:
 
 
 def _weigh(labels: Annotations, votes: np.ndarray, fitted: fitting.Fitted, options: settings.Aggregate) -> _Estimate:
-    probabilities, em, dependence = fitted.posterior(), fitted.em, None
-    if options.calibrate and options.shrinkage > 0:
-        dependence = confidence.dependence(labels, probabilities, em.recall)
-        probabilities = confidence.calibrate(probabilities, fitted.logits, fitted.outside, votes, dependence.chance)
-    return _Estimate(
-        probabilities, em.method, em.converged, em.num_steps, em.log_likelihood, em.scores, dependence, fitted.trust
+    posterior, em = fitted.posterior(), fitted.em
+    plain = _Estimate(
+        posterior, em.method, em.converged, em.num_steps, em.log_likelihood, em.scores, None, fitted.trust
     )
+    if not options.calibrate or options.shrinkage == 0:
+        return plain
+    dependence = confidence.dependence(labels, posterior, em.recall)
+    careful = confidence.calibrate(posterior, fitted.logits, fitted.outside, votes, dependence.chance)
+    shift = (careful - posterior)[labels.item, labels.label]
+    return dataclasses.replace(plain, probabilities=careful, dependence=dependence, shift=shift)
 
 
 def _notices(

@@ -122,8 +122,10 @@ def _table(labels: Annotations, cells: Tally) -> pd.DataFrame:
     )
 
 
-def annotators_table(labels: Annotations, right: np.ndarray, cells: Tally, comparable: np.ndarray) -> pd.DataFrame:
-    """A row per annotator, from the `[L]` chance that each label is right."""
+def annotators_table(
+    labels: Annotations, right: np.ndarray, shift: np.ndarray | float, cells: Tally, comparable: np.ndarray
+) -> pd.DataFrame:
+    """A row per annotator, from the `[L]` chance that each label is `right`, and how far calibration `shift`ed it."""
     who, weight = labels.annotator.astype(np.intp), labels.weight * comparable[labels.item]
     scored = np.bincount(who, weight)
     n = np.where(scored > 0, scored, np.nan)
@@ -133,6 +135,7 @@ def annotators_table(labels: Annotations, right: np.ndarray, cells: Tally, compa
     effective = n / (1 + doubt / np.maximum(accuracy * (1 - accuracy), 1e-6))
     centre = (accuracy * effective + _Z**2 / 2) / (effective + _Z**2)
     half = _Z * np.sqrt(accuracy * (1 - accuracy) * effective + _Z**2 / 4) / (effective + _Z**2)
+    half += np.abs(np.bincount(who, weight * shift)) / n  # The model's own error, which more labels do not shrink.
 
     # Cohen's kappa: guessing is to give the same labels to the same items, but in a random order.
     given, met = (
