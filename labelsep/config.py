@@ -22,7 +22,7 @@ from ml_collections import ConfigDict, config_dict
 from labelsep import settings
 from labelsep.errors import InputError, suggest
 
-__all__ = ["defaults", "load", "presets"]
+__all__ = ["defaults", "describe", "load", "presets"]
 
 _PACKAGE = Path(__file__).parent
 _PRESETS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"  # Wheel; checkout.
@@ -90,10 +90,16 @@ def defaults(command: str) -> ConfigDict:
 
 def presets() -> dict[str, str]:
     """Each preset's name, and the first line of its description."""
-    return {
-        path.stem: (ast.get_docstring(ast.parse(path.read_bytes())) or "").partition("\n")[0]
-        for path in sorted(_PRESETS.glob("*.py"))
-    }
+    return {path.stem: _docstring(path).partition("\n")[0] for path in sorted(_PRESETS.glob("*.py"))}
+
+
+def describe(name: str) -> str:
+    """The docstring of a preset or a config file."""
+    return _docstring(_find(name)[0])
+
+
+def _docstring(path: Path) -> str:
+    return ast.get_docstring(ast.parse(path.read_bytes())) or ""
 
 
 def load(name: str) -> ConfigDict:

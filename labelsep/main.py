@@ -46,7 +46,9 @@ def main(arguments: list[str]) -> int:
                 raise InputError(f"Name a preset or a config file.\n{usage}")
             print(usage)
         elif wants_help:
-            print("\n".join(f"--config.{key}={value!r}" for key, value in commands.flatten(config.load(name)).items()))
+            fields = commands.flatten(config.load(name))
+            lines = [f"--config.{key}={value!r}" for key, value in fields.items() if key != "command"]
+            print(config.describe(name), "", *lines, sep="\n")
         else:
             resolved, workdir = _parse(name, arguments)
             importlib.import_module(f"labelsep.commands.{resolved.command}").run(resolved, workdir)
@@ -90,6 +92,9 @@ def _parse(name: str, arguments: list[str]) -> tuple[ConfigDict, Path]:
     try:
         holder = config_flags.DEFINE_config_dict("config", resolved, flag_values=values, sys_argv=argv)
         unused = values(argv)[1:]
+    except flags.UnrecognizedFlagError as error:
+        meant = "".join(f" Did you mean --config.{field}?" for field in fields if field.endswith(f".{error.flagname}"))
+        raise InputError(f"{error}.{meant}\n`labelsep {name} --help` lists its fields.") from error
     except (flags.Error, TypeError, ValueError) as error:
         raise InputError(f"{error}\n`labelsep {name} --help` shows each field with a valid value.") from error
     if unused:
@@ -106,7 +111,7 @@ def _parse(name: str, arguments: list[str]) -> tuple[ConfigDict, Path]:
             holder.value[flag].path = paths.value[0]
     if not workdir.value:
         raise InputError("--workdir is empty. Name a folder, or leave the flag out.")
-    return holder.value, Path(workdir.value).expanduser()
+    return holder.value, commands.user_path(workdir.value)
 
 
 def _quote_names(arguments: list[str]) -> list[str]:

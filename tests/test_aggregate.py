@@ -165,7 +165,7 @@ def test_under_a_vote_annotators_are_scored_against_the_others():
     ("table", "reason"),
     [
         (long("1 a x", "1 b x", "2 a x"), "only one class"),
-        (long("1 a x", "2 b y", "3 a y"), "no item has labels from two"),
+        (long("1 a x", "2 b y", "3 a y"), "too few items have two annotators"),
         (long("1 a x", "1 b y", "1 c y", "2 a x", "2 b x").drop(columns="annotator"), "anonymous"),
     ],
 )
@@ -182,6 +182,7 @@ def test_past_100_classes_only_the_likeliest_are_listed():
     assert not any(column.startswith("p_") for column in labels)
     assert labels.loc[7, ["label", "label_2", "label_3"]].tolist() == [7, 8, 9]
     assert_allclose(labels.loc[7, ["confidence", "confidence_2", "confidence_4"]].tolist(), [1 / 2, 1 / 3, 0])
+    assert labels["label_4"].isna().all()
 
 
 @pytest.mark.parametrize(
@@ -207,3 +208,57 @@ def test_tables_past_the_limits_are_refused_before_they_are_made():
         labelsep.aggregate(table)
     with pytest.raises(InputError, match="150,000,000 confusion entries"):
         labelsep.aggregate(table[:31_000], method="dawid_skene")
+
+
+def binary(accuracies, sizes, share, seed=0):
+    """Simulated votes with `sizes[n]` labels for item n, and the truth, of which `share` is class 1."""
+    rng = np.random.default_rng(seed)
+    truth = (rng.random(len(sizes)) < share).astype(int)
+    votes = truth[:, None] ^ (rng.random((len(sizes), len(accuracies))) > accuracies)
+    return np.where(rng.random(votes.shape).argsort(axis=1) < np.c_[sizes], votes, -1), truth
+
+
+@pytest.mark.parametrize("source", ["gold", "label"])
+def test_a_stray_class_does_not_collect_the_hard_items(source):
+    table, truth = crowd(hard=0.2)
+    clean = accuracy(labelsep.aggregate(table), truth)
+    if source == "label":
+        table.loc[0, "label"] = "antt"
+    result = labelsep.aggregate(table, gold={0: "antt", 1: truth[1]} if source == "gold" else None)
+    assert (result.labels["label"] == "antt").sum() <= 1
+    assert accuracy(result, truth) > clean - 0.01
+
+
+@pytest.mark.parametrize(
+    ("accuracies", "sizes", "share", "num_gold"),
+    [
+        ([0.97] * 5, [1] * 1000, 0.15, 1),
+        ([0.9] * 10, [1] * 1900 + [2] * 100, 0.2, 0),
+        ([0.6] * 30, [3] * 200, 0.5, 0),
+    ],
+    ids=["one gold item", "few shared items", "weak annotators"],
+)
+def test_thin_evidence_does_not_erase_a_class(accuracies, sizes, share, num_gold):
+    votes, truth = binary(accuracies, sizes, share)
+    gold = dict(enumerate(truth[:num_gold])) or None
+    ours, vote = (labelsep.aggregate(votes, gold=gold, method=method) for method in ("auto", "majority"))
+    assert accuracy(ours, truth) > accuracy(vote, truth) - 0.04
+    assert ours.labels["label"].value_counts().reindex([0, 1], fill_value=0).min() > share * len(truth) / 2
+
+
+def test_a_rare_class_makes_nobody_a_spammer():
+    result = labelsep.aggregate(binary([0.95] * 20, [3] * 2000, 0.01)[0])
+    assert (result.annotators["skill"] < 0.2).any()
+    assert not result.annotators["spammer"].any()
+
+
+def test_random_labels_get_a_warning():
+    result = labelsep.aggregate(binary([0.5] * 5, [5] * 500, 0.5)[0], method="majority")
+    assert "hardly more than by chance" in repr(result)
+
+
+def test_one_vote_in_two_million_is_no_tie():
+    counts = labelsep.read_annotations(np.array([[999_999, 1_000_000]] * 20), layout="counts")
+    labels = labelsep.aggregate(counts).labels
+    assert (labels["label"] == 1).all()
+    assert not labels["tied"].any()

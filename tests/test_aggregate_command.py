@@ -124,6 +124,8 @@ def test_a_bad_file_is_named_and_leaves_earlier_results(cli, content, cause):
         (["aggregate", "--labels=nothing.csv"], "nothing.csv"),
         (["aggregate", f"--labels={LONG}", f"--labels={LONG}"], "one file"),
         (["aggregate", f"--labels={LONG}", "--config.aggregation.method=vote"], "unknown name 'vote'"),
+        (["aggregate", "--labels=~lock.csv"], "~lock.csv"),
+        (["aggregate", f"--labels={LONG}", "--method=majority"], "Did you mean --config.aggregation.method?"),
         (["theory", f"--labels={LONG}"], "takes no --labels"),
     ],
 )
@@ -132,6 +134,16 @@ def test_mistaken_commands_are_explained(cli, arguments, message):
     assert status == 2
     assert message in errors
     assert not list(Path().glob("runs/*/[!.]*"))
+
+
+def test_a_folder_in_a_results_place_stops_the_run_before_any_file_changes(cli):
+    assert cli("aggregate", f"--labels={LONG}", *VOTE)[0] == 0
+    before = (RUN / "config.json").read_bytes()
+    (RUN / "noise.csv").unlink()
+    (RUN / "noise.csv").mkdir()
+    status, _, errors = cli("aggregate", f"--labels={EXPORTS / 'wide.csv'}", *VOTE)
+    assert (status, (RUN / "config.json").read_bytes()) == (2, before)
+    assert "noise.csv is a folder" in errors
 
 
 def test_a_run_never_overwrites_its_input(cli):

@@ -19,7 +19,8 @@ def blocks(path, language):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_snippets_run_and_links_resolve(page):
+def test_snippets_run_and_links_resolve(page, monkeypatch):
+    monkeypatch.chdir(ROOT)
     for code in blocks(page, "python"):
         namespace = {}
         exec(code, namespace)
@@ -36,10 +37,18 @@ def test_the_errata_name_real_tests():
 
 
 def test_every_field_and_public_name_is_documented():
-    fields = {field for command in ("sweep", "theory") for field in commands.flatten(config.defaults(command))}
-    names = {name for module in labelsep.__all__ for name in getattr(labelsep, module).__all__}
-    for page, expected in (("configuration.md", fields - {"command"}), ("library.md", names)):
-        assert expected <= set(re.findall(r"`([\w.]+)[`(]", (ROOT / "docs" / page).read_text(encoding="utf-8")))
+    def fields(*names):
+        return {field for name in names for field in commands.flatten(config.defaults(name))} - {"command"}
+
+    def named(*pages):
+        return {
+            word for page in pages for word in re.findall(r"`([\w.]+)[`(]", (ROOT / "docs" / page).read_text("utf-8"))
+        }
+
+    assert fields("sweep", "theory") <= named("configuration.md")
+    assert fields("aggregate") <= named("aggregate.md", "input-files.md")
+    public = {name for top in labelsep.__all__ for name in getattr(getattr(labelsep, top), "__all__", [top])}
+    assert public <= named("library.md")
 
 
 def test_the_launcher_prints_its_commands():
@@ -49,9 +58,13 @@ def test_the_launcher_prints_its_commands():
     assert lines[-1] == "py -m labelsep.main --config=optical --workdir=runs/optical --config.seed=3"
 
 
+def test_the_readme_shows_what_aggregate_prints(cli):
+    assert cli("aggregate", "--labels", ROOT / "tests/exports/long.csv")[1] == blocks(ROOT / "README.md", "text")[0]
+
+
 @pytest.mark.slow
 def test_the_readme_shows_what_the_demo_prints(cli):
-    (shown,), (_, printed, _) = blocks(ROOT / "README.md", "text"), cli("breast")
+    (_, shown), (_, printed, _) = blocks(ROOT / "README.md", "text"), cli("breast")
     # Another processor rounds differently, which can move a close contest. The table is stable.
     assert shown.splitlines()[:3] == printed.splitlines()[:3]
     assert len(shown.splitlines()) == len(printed.splitlines())

@@ -10,15 +10,17 @@ from labelsep.aggregation import _annotators
 from labelsep.aggregation._labels import Labels
 from labelsep.aggregation._sums import take
 
+_ANCHOR = 10  # Pseudo-items per class, spread like the first posterior, that the class frequencies start with.
+
 
 class Items(NamedTuple):
     """Where EM starts, and what it knows of each item apart from its labels.
 
     Attributes:
-        start: `[blocks, C, B]` the first posterior.
+        start: `[blocks, C, B]` the first posterior; 0 where there is no item.
         used: `[blocks, B]` whether the parameters are estimated from the item.
-        log_prior: `[blocks, C, B]` a gold answer or a model's prediction, in place of the class frequencies; NaN for an
-            item without one. None if no item has one.
+        log_prior: `[blocks, C, B]` a gold answer or a model's prediction, in place of the class frequencies; NaN where
+            they apply. None if they do everywhere.
     """
 
     start: jax.Array
@@ -73,7 +75,11 @@ def fit(
         history: The length of `objective`.
         until_stable: Stop instead once no item's likeliest class changes.
     """
-    class_count = smoothing.pseudo_count + (0 if smoothing.shrinkage is None else smoothing.shrinkage)
+    class_count = smoothing.pseudo_count
+    if smoothing.shrinkage is not None:
+        # Weak annotators look much the same as good ones on items of one class, and EM would drift to that reading.
+        shares = items.start.sum(axis=(0, 2))
+        class_count += smoothing.shrinkage * (1 + _ANCHOR * len(shares) * shares / jnp.maximum(shares.sum(), 1))
 
     def m_step(posterior: jax.Array) -> _annotators.Parameters:
         return model.estimate(labels, lambda block: take(posterior, block) * take(items.used, block), smoothing)

@@ -53,7 +53,7 @@ def fit(
         labels: From `_labels.from_ragged`.
         position: Likewise.
         start: `[N, C]` the first posterior, or counts in proportion to it.
-        log_prior: `[N, C]` the items' own priors, with NaN for an item without one; or None.
+        log_prior: `[N, C]` the items' own priors, with NaN where the class frequencies apply; or None.
         used: `[N]` the items that the parameters are estimated from; all by default.
         method: `one_coin`, `dawid_skene` or `auto`.
         shrinkage: The strength of the pull toward the crowd. With 0 there is no smoothing at all.
@@ -61,13 +61,14 @@ def fit(
         max_steps: The most rounds to run.
     """
     float_type = jax.dtypes.canonicalize_dtype(float)
-    occupant = np.full((len(labels.edges) - 1, labels.rows.shape[1]), -1)  # The last item fills the spare places.
+    occupant = np.full((len(labels.edges) - 1, labels.rows.shape[1]), -1)
     occupant.flat[position] = np.arange(len(position))
 
     def in_blocks(values: np.ndarray) -> jax.Array:
         blocks = np.empty((len(occupant), values.shape[1], occupant.shape[1]), float_type)
         for column, row in zip(values.T, blocks.swapaxes(0, 1), strict=True):
             row[:] = column.take(occupant)
+        blocks[-1, :, occupant[-1] < 0] = 0
         return jax.device_put(blocks)
 
     def items() -> _em.Items:

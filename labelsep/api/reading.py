@@ -24,8 +24,9 @@ def read_annotations(
     """Reads labels in any of the layouts in docs/input-files.md. Most inputs need no option.
 
     Args:
-        source: A path, a DataFrame, or an `[N, K]` array with a column per annotator and -1 for no label.
-        layout: `long`, `wide` or `counts`, for a table that could be read in more than one way.
+        source: A path, a DataFrame, a list of dicts, or an `[N, K]` array with a column per annotator and -1 for no
+            label.
+        layout: `long`, `wide` or `counts`, for a table or array that could be read in more than one way.
         item: The column of item ids, if its name is unusual.
         annotator: Likewise for annotators.
         label: Likewise for labels.

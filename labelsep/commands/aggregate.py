@@ -10,7 +10,7 @@ from tqdm import tqdm
 import labelsep
 from labelsep.annotations import Annotations
 from labelsep.api.reading import read_annotations
-from labelsep.commands import workdir
+from labelsep.commands import user_path, workdir
 from labelsep.data import labels
 from labelsep.errors import InputError
 from labelsep.reports import aggregate as report
@@ -20,7 +20,7 @@ _BAR = "{desc:<12}{bar:20} {elapsed}"
 
 def run(config: ConfigDict, folder: Path) -> None:
     """Aggregates the labels, and writes the results to `folder`."""
-    paths = {name: Path(config[name].path).expanduser() for name in ("labels", "gold", "prior") if config[name].path}
+    paths = {name: user_path(config[name].path) for name in ("labels", "gold", "prior") if config[name].path}
     if "labels" not in paths:
         raise InputError("Name your annotation file: labelsep aggregate --labels FILE")
     with tqdm(desc="Reading", total=3, bar_format=_BAR, disable=None, leave=False, mininterval=0) as progress:

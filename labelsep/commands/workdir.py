@@ -43,6 +43,8 @@ def claim(workdir: Path, config: ConfigDict, outputs: Collection[str], inputs: C
                 f"{workdir / in_the_way[0]} {origin}, and this run would replace it.\n"
                 "Pick another --workdir, or empty this one."
             )
+        if folders := [name for name in in_the_way if (workdir / name).is_dir()]:
+            raise InputError(f"{workdir / folders[0]} is a folder, and a result has its name. Pick another --workdir.")
         yield
     finally:
         lock.release()

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelsep.data.files.names import listing
+from labelsep.data.files.names import count, listing
 from labelsep.reports import formats
-from labelsep.reports.formats import Section, Shaded, count, number, percent
+from labelsep.reports.formats import Section, Shaded, number, percent
 from labelsep.results import AggregateResults
 
 OUTPUTS = (
@@ -41,8 +41,9 @@ def conclusion(results: AggregateResults) -> str:
         lines.append(f"Agreement: Krippendorff's alpha is {results.alpha:z.2f}, where 1 is full and 0 is chance.")
     measure = "share of the votes" if results.method == "majority" else "confidence"
     lines.append(
-        f"Labels: the mean {measure} is {percent(labels['confidence'].mean())}%. Tied and drawn by lot: "
-        f"{labels['tied'].sum():,}. Against the majority: {len(results.disagreements):,}."
+        f"Labels: the mean {measure} is {percent(labels['confidence'].mean())}%. "
+        f"{count(len(results.disagreements), 'item')} got another label than the majority's, and "
+        f"{count(labels['tied'].sum(), 'tie')} went by lot."
     )
     if annotators["accuracy"].notna().any():
         spammers = _spammers(results)
@@ -175,7 +176,8 @@ def _annotators(results: AggregateResults, png: bytes | None) -> list[Section]:
     against = "the majority of the other votes" if results.method == "majority" else "the result"
     text = (
         f"Accuracy is agreement with {against}, on items that have a second opinion, with a 95% interval. Skill is 0 "
-        "for guessing and 1 for no mistakes. A likely spammer has at least 10 such labels, and a skill near 0 or below."
+        "for guessing and 1 for no mistakes. A likely spammer has at least 10 such labels, a skill near 0 or below, "
+        "and is surely worse than the best."
     )
     tables = tuple((name, _annotator_table(results, group)) for name, group in groups.items())
     busiest = everyone.dropna(subset="accuracy").nlargest(10, "num_labels").index

@@ -43,7 +43,7 @@ def csv(table: pd.DataFrame, *, rounded: bool = False) -> bytes:
 
     `rounded` keeps six decimals.
     """
-    table = table.round(6) if rounded else table
+    table = table.round(dict.fromkeys(table.select_dtypes("floating"), 6)) if rounded else table
     columns = [_inert(column) if column.dtype.kind not in "biuf" else pa.array(column) for _, column in table.items()]
     texts = [column for column in columns if pa.types.is_large_string(column.type)]
     plain = not any(pc.any(pc.match_substring_regex(text, '[",;\t\r\n]')).as_py() for text in texts)
@@ -110,8 +110,3 @@ def number(value: float, spec: str = ".4g") -> str:
 def percent(value: float, signed: bool = False) -> str:
     """A fraction as percent to one decimal."""
     return number(100 * value, "+z.1f" if signed else "z.1f")
-
-
-def count(size: int, noun: str) -> str:
-    """`1 seed`, `1,320 models`."""
-    return f"{size:,} {noun}{'' if size == 1 else 'es' if noun.endswith('s') else 's'}"

@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+from labelsep.data.files.names import count
 from labelsep.reports import formats
-from labelsep.reports.formats import Section, count, percent
+from labelsep.reports.formats import Section, percent
 from labelsep.results import SweepResults
 from labelsep.settings import SAFE_AMPLIFICATION
 

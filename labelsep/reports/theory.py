@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+from labelsep.data.files.names import count
 from labelsep.reports import formats
-from labelsep.reports.formats import Section, count, percent
+from labelsep.reports.formats import Section, percent
 from labelsep.results import TheoryResults
 
 OUTPUTS = ("results.csv", "table2.csv", "summary.json", "report.html", "figure1.png", "figure2.png", "figure3.png")

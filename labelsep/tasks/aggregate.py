@@ -17,6 +17,11 @@ MAX_PROBABILITIES = 250_000_000  # Items x classes.
 # Classes x the (annotator, label) pairs that occur: what `dawid_skene` may store, and what `auto` spends time on.
 MAX_ENTRIES = 150_000_000
 _AUTO_ENTRIES = 10_000_000
+_VERDICTS = {
+    "one_coin": "full matrices predicted held-out labels no better",
+    "dawid_skene": "it predicted held-out labels best",
+}
+_CHANCE_ALPHA = 0.05
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,7 +51,7 @@ def run(labels: Annotations, prior: np.ndarray | None, options: settings.Aggrega
     else:
         estimate = _weigh(labels, votes, fitting.fit(labels, votes, shared, prior, method, options), options)
     probabilities = estimate.probabilities
-    decided = items.decide(probabilities, options.seed)
+    decided = items.decide(probabilities, options.seed, counted=method == "majority")
     comparable = shared | (labels.gold >= 0) | (prior is not None and ~np.isnan(prior[:, 0]))
     if estimate.method == "majority":
         beliefs, right = items.winners(probabilities), agreement.right_by_other_votes(labels, votes)
@@ -55,6 +60,7 @@ def run(labels: Annotations, prior: np.ndarray | None, options: settings.Aggrega
     tally = agreement.tally(labels, beliefs, decided.label, comparable)
     confusions, noise = agreement.confusions(labels, tally)
     table = items.labels_table(labels, probabilities, votes, decided)
+    alpha = agreement.krippendorff_alpha(labels, votes)
     return AggregateResults(
         annotations=labels,
         labels=table,
@@ -65,9 +71,9 @@ def run(labels: Annotations, prior: np.ndarray | None, options: settings.Aggrega
         disagreements=items.disagreements(labels, table, votes, decided, options.seed),
         relabel=items.worth_another_label(table, labels.gold >= 0),
         class_shares=pd.Series(probabilities.mean(axis=0, dtype=np.float64), labels.classes, name="share"),
-        alpha=agreement.krippendorff_alpha(labels, votes),
+        alpha=alpha,
         method=estimate.method,
-        reason=reason,
+        reason=_VERDICTS[estimate.method] if method == "auto" else reason,
         held_out_scores=estimate.scores,
         error_correlation=estimate.dependence.correlation if estimate.dependence else np.nan,
         dependence=estimate.dependence.chance if estimate.dependence else 0.0,
@@ -75,12 +81,12 @@ def run(labels: Annotations, prior: np.ndarray | None, options: settings.Aggrega
         log_likelihood=estimate.log_likelihood,
         converged=estimate.converged,
         num_steps=estimate.num_steps,
-        notices=(*labels.notices, *_notices(labels, shared, prior, estimate, options)),
+        notices=(*labels.notices, *_notices(labels, shared, alpha, prior, estimate, options)),
     )
 
 
 def _plan(labels: Annotations, shared: np.ndarray, prior: np.ndarray | None, method: str) -> tuple[str, str]:
-    """The method to run, which is `auto` if held-out labels are to decide; and why, if the user did not choose it."""
+    """The method to run, which is `auto` if held-out labels are to decide; and why, if it is forced."""
     if method == "majority" and prior is not None:
         raise InputError("The method majority only counts votes, and cannot use a prior. Use auto, or leave it out.")
     if len(labels.classes) == 1:
@@ -95,11 +101,11 @@ def _plan(labels: Annotations, shared: np.ndarray, prior: np.ndarray | None, met
         return method, ""
     if prior is None and labels.anonymous:
         return "majority", "the labels are anonymous, so there is nobody to weigh"
-    if prior is None and not shared.any() and labels.gold.max() < 0:
-        return "majority", "no item has labels from two annotators"
+    if prior is None and not fitting.is_enough(shared | (labels.gold >= 0)):
+        return "majority", "too few items have two annotators, or gold, to judge anyone by"
     if entries > _AUTO_ENTRIES:
         return "one_coin", f"a matrix per annotator would have {entries:,} entries to estimate"
-    return "auto", "it predicted held-out labels best"
+    return "auto", ""
 
 
 def _vote(labels: Annotations, votes: np.ndarray) -> _Estimate:
@@ -124,11 +130,18 @@ def _weigh(labels: Annotations, votes: np.ndarray, fitted: fitting.Fitted, optio
 
 
 def _notices(
-    labels: Annotations, shared: np.ndarray, prior: np.ndarray | None, estimate: _Estimate, options: settings.Aggregate
+    labels: Annotations,
+    shared: np.ndarray,
+    alpha: float,
+    prior: np.ndarray | None,
+    estimate: _Estimate,
+    options: settings.Aggregate,
 ) -> list[str]:
     notices = []
-    if not shared.any() and prior is None and labels.gold.max() < 0:
-        notices.append("No label has a second opinion, so the confidence says nothing about how often they are right.")
+    if prior is None and not fitting.is_enough(shared | (labels.gold >= 0)):
+        notices.append("Most labels have no second opinion, so the confidence does not say how often they are right.")
+    elif alpha < _CHANCE_ALPHA:
+        notices.append("The annotators agree hardly more than by chance, so trust neither labels nor confidence far.")
     if labels.anonymous and estimate.method != "majority":
         notices.append("The labels are anonymous, so they all share one pooled confusion matrix.")
     if prior is not None and (missing := int(np.isnan(prior[:, 0]).sum())):

@@ -143,7 +143,9 @@ def annotators_table(
     )
     guessing = (given * met.reindex(given.index, fill_value=0)).groupby(level=0).sum().to_numpy() / n**2
     room = np.where(guessing < 1 - 1e-6, 1 - guessing, np.nan)
-    skill, ceiling = (accuracy - guessing) / room, (centre + half - guessing) / room
+    floor, skill, ceiling = ((value - guessing) / room for value in (centre - half, accuracy, centre + half))
+    # With rare classes or a noisy result everyone's skill is low, so a spammer must also be surely worse than someone.
+    bar = min(_SPAM_CEILING, np.nanmax(floor, initial=-np.inf))
     table = pd.DataFrame(
         {
             "num_labels": np.rint(np.bincount(who, labels.weight)).astype(int),
@@ -152,7 +154,7 @@ def annotators_table(
             "accuracy_low": np.clip(centre - half, 0, accuracy),
             "accuracy_high": np.clip(centre + half, accuracy, 1),
             "skill": skill,
-            "spammer": (scored >= _SPAM_LABELS - 1e-3) & (skill < _SPAM_SKILL) & (ceiling < _SPAM_CEILING),
+            "spammer": (scored >= _SPAM_LABELS - 1e-3) & (skill < _SPAM_SKILL) & (ceiling < bar),
         }
     )
     return table.iloc[: len(labels.annotators)].set_axis(labels.annotators.rename("annotator"))

@@ -9,6 +9,9 @@ from labelsep.aggregation import _labels, _ragged
 from labelsep.annotations import Annotations
 from labelsep.tasks.confidence import softmax
 
+_NEVER = -1e30
+_RARE = 0.1  # Of the mean class's votes. A rarer class goes only to items on which it has a vote.
+_ENOUGH_ITEMS = 30
 _LEAST_DOUBT = 0.01  # So that a 0 from the user's model cannot veto every vote.
 _BENEFIT_OF_DOUBT = 5  # The prior starts with this many items on which it was right.
 
@@ -52,13 +55,17 @@ def fit(
         options: The other settings.
     """
     layout = _labels.from_ragged(labels.item, labels.annotator, labels.label, labels.weight, len(labels.classes))
-    is_gold = labels.gold >= 0
+    is_gold, smoothed = labels.gold >= 0, options.shrinkage > 0
     answers = labels.gold[is_gold, None] == np.arange(len(labels.classes))
-    own = np.full_like(votes, np.nan) if prior is not None or is_gold.any() else None
+    totals = votes.sum(axis=0)
+    rare = np.flatnonzero((totals == 0) | smoothed & (totals < _RARE * totals.mean()))
+    own = np.full_like(votes, np.nan) if prior is not None or is_gold.any() or len(rare) else None
 
-    def run(start: np.ndarray, max_steps: int = options.max_steps, used: np.ndarray | None = None) -> Fitted:
+    def run(start: np.ndarray, used: np.ndarray | None, max_steps: int = options.max_steps) -> Fitted:
         if own is not None:
-            own[is_gold] = np.where(answers, 0, -1e30)
+            # EM would use a stray class, such as a typing error, as a spare home for all the hard items.
+            own[:, rare] = np.where(votes[:, rare] > 0, own[:, rare], _NEVER)
+            own[is_gold] = np.where(answers, 0, _NEVER)
             start = start.copy(order="F")
             start[is_gold] = answers
         limits = {"shrinkage": options.shrinkage, "tolerance": options.tolerance}
@@ -66,18 +73,28 @@ def fit(
         outside = None if own is None else np.nan_to_num(own - em.log_prior, copy=False)
         return Fitted(em, em.label_log_likelihood + em.log_prior, outside)
 
-    best = run(votes)
+    # A lone label cannot tell an annotator's mistakes from a class's frequency, and many of them make EM drift.
+    checked = shared | is_gold
+    used = checked if smoothed and is_enough(checked) else None
+    best = run(votes, used)
     if is_gold.any() and not is_gold.all():
         # If most annotators swap two classes, EM stays with them from the votes, whatever a few gold items say. So it
         # starts again from what the gold items alone teach, and the likelier fit wins.
-        second = run(run(votes, 1, is_gold).posterior())
+        second = run(run(votes, is_gold, 1).posterior(), used)
         best = second if second.em.log_likelihood > best.em.log_likelihood + 1 else best
     if prior is None or own is None:
         return best
-    frequencies, judged = np.exp(best.em.log_prior), (shared | is_gold) & ~np.isnan(prior[:, 0])
+    frequencies, has_prior = np.exp(best.em.log_prior), ~np.isnan(prior[:, 0])
+    judged = checked & has_prior
     trust = _trust(np.sum(best.posterior()[judged] * prior[judged] / np.maximum(frequencies, 1e-9), axis=1))
     own[:] = np.log(np.maximum(trust * prior + (1 - trust) * frequencies, 1e-30))
-    return run(softmax(best.logits + np.nan_to_num(own - best.em.log_prior)))._replace(trust=trust)
+    start = softmax(best.logits + np.nan_to_num(own - best.em.log_prior))
+    return run(start, None if used is None else used | has_prior)._replace(trust=trust)
+
+
+def is_enough(checked: np.ndarray) -> bool:
+    """Whether enough items have a second opinion for annotators to be judged by them."""
+    return checked.sum() >= min(_ENOUGH_ITEMS, len(checked) / 2)
 
 
 def _trust(ratios: np.ndarray) -> float:

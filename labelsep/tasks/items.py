@@ -10,7 +10,8 @@ from labelsep.annotations import Annotations
 MAX_CLASS_COLUMNS = 100
 _NUM_RUNNERS_UP = 4  # Listed in place of every class's probability, past that many classes.
 _MAX_RELABEL = 10_000
-_TIE = 1e-5  # Relative. Posteriors that are equal on paper differ by float32 rounding.
+# Relative. Posteriors that are equal on paper differ by float32 rounding, and so, much less, do sums of shared votes.
+_TIE, _VOTE_TIE = 1e-5, 3e-7
 
 
 class Decision(NamedTuple):
@@ -20,19 +21,19 @@ class Decision(NamedTuple):
     tied: np.ndarray
 
 
-def _leaders(scores: np.ndarray) -> np.ndarray:
-    return scores >= scores.max(axis=1, keepdims=True) * (1 - _TIE)
+def _leaders(scores: np.ndarray, counted: bool) -> np.ndarray:
+    return scores >= scores.max(axis=1, keepdims=True) * (1 - (_VOTE_TIE if counted else _TIE))
 
 
 def winners(scores: np.ndarray) -> np.ndarray:
-    """`[N, C]` beliefs that share everything among each row's largest scores."""
-    leaders = _leaders(scores)
+    """`[N, C]` beliefs that share everything among each row's largest shares of the votes."""
+    leaders = _leaders(scores, counted=True)
     return leaders / leaders.sum(axis=1, keepdims=True, dtype=np.float32)
 
 
-def decide(scores: np.ndarray, seed: int) -> Decision:
-    """Each row's largest score, with ties drawn by lot."""
-    leaders = _leaders(scores)
+def decide(scores: np.ndarray, seed: int, *, counted: bool) -> Decision:
+    """Each row's largest score, with ties drawn by lot. Scores are `counted` votes, or else estimates."""
+    leaders = _leaders(scores, counted)
     sizes = leaders.sum(axis=1)
     _, classes = np.nonzero(leaders)
     lot = (np.random.default_rng(seed).random(len(scores)) * sizes).astype(int)
@@ -55,7 +56,9 @@ def labels_table(labels: Annotations, probabilities: np.ndarray, votes: np.ndarr
         for rank in range(2, 2 + _NUM_RUNNERS_UP):
             left[rows, last] = -1
             last = left.argmax(axis=1)
-            columns |= {f"label_{rank}": labels.classes.take(last), f"confidence_{rank}": left[rows, last]}
+            chance = left[rows, last]
+            names = pd.Series(labels.classes.take(last)).convert_dtypes().where(chance > 0).array
+            columns |= {f"label_{rank}": names, f"confidence_{rank}": chance}
     return pd.DataFrame(columns, index=labels.items.rename("item"))
 
 
@@ -64,13 +67,13 @@ def disagreements(
 ) -> pd.DataFrame:
     """The items whose label had fewer votes than another: unanimous votes first, then by the majority's share."""
     own, most = votes[np.arange(len(votes)), decided.label], votes.max(axis=1)
-    rows = np.flatnonzero(own < most * (1 - _TIE))
+    rows = np.flatnonzero(own < most * (1 - _VOTE_TIE))
     totals = votes[rows].sum(axis=1)
     differing = table.iloc[rows][["label", "confidence", "num_labels"]].assign(
         label_votes=own[rows],
-        majority=labels.classes.take(decide(votes[rows], seed).label),
+        majority=labels.classes.take(decide(votes[rows], seed, counted=True).label),
         majority_votes=most[rows],
-        unanimous=most[rows] >= totals * (1 - _TIE),
+        unanimous=most[rows] >= totals * (1 - _VOTE_TIE),
         gold=labels.gold[rows] >= 0,
     )
     return differing.iloc[np.lexsort((-totals, -most[rows] / totals))]
