@@ -60,8 +60,8 @@ def log_frequencies(counts: jax.Array, pseudo_counts: ArrayLike) -> jax.Array:
     return jnp.log(counts) - jnp.log(counts.sum(axis=-1, keepdims=True))
 
 
-def _shrunk_accuracy(right: jax.Array, sizes: jax.Array, shrinkage: ArrayLike) -> tuple[jax.Array, jax.Array]:
-    """The crowd's accuracy, and each annotator's under a beta prior around it, from `[A]` counts of labels.
+def _accuracy_prior(right: jax.Array, sizes: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The mean and the strength of a beta prior for an annotator's accuracy, from `[A]` counts of labels.
 
     The prior is fitted by its moments. It counts for 2 labels where annotators differ widely, and for up to 1,000 where
     they differ no more than chance would make them.
@@ -70,8 +70,7 @@ def _shrunk_accuracy(right: jax.Array, sizes: jax.Array, shrinkage: ArrayLike) -
     crowd = jnp.clip((total_right + 1) / (total + 2), 1e-6, 1 - 1e-6)
     scatter = (right - sizes * crowd) ** 2 / (jnp.maximum(sizes, 1) * crowd * (1 - crowd))
     excess, pairs = _total(jnp.where(sizes > 1, scatter - 1, 0), jnp.maximum(sizes - 1, 0))
-    strength = shrinkage * (1 / jnp.clip((excess + 1) / jnp.maximum(pairs, 1), 1e-3, 1 / 3) - 1)
-    return crowd, jnp.clip((right + strength * crowd + _TINY) / (sizes + strength + 2 * _TINY), 1e-6, 1 - 1e-6)
+    return crowd, 1 / jnp.clip((excess + 1) / jnp.maximum(pairs, 1), 1e-3, 1 / 3) - 1
 
 
 def _total(*columns: jax.Array) -> jax.Array:
@@ -95,9 +94,8 @@ def _coin_estimate(labels: Labels, posterior: _Lookup, smoothing: Smoothing) -> 
 
     outcomes = by_group(_sums.by_pair(labels, 2, prepare), labels.annotator, labels.num_annotators)
     if smoothing.shrinkage is not None:
-        sizes = outcomes.sum(axis=1)
-        _, accuracy = _shrunk_accuracy(outcomes[:, 0], sizes, smoothing.shrinkage)
-        outcomes = jnp.maximum(sizes, 1)[:, None] * jnp.stack([accuracy, 1 - accuracy], axis=1)
+        crowd, strength = _accuracy_prior(outcomes[:, 0], outcomes.sum(axis=1))
+        outcomes += smoothing.shrinkage * strength * jnp.stack([crowd, 1 - crowd])
     logs = log_frequencies(outcomes, smoothing.pseudo_count)
     return Parameters(logs, jnp.exp(logs[:, :1]))
 
@@ -139,7 +137,10 @@ def _full_estimate(labels: Labels, posterior: _Lookup, smoothing: Smoothing) -> 
     if smoothing.shrinkage is not None:
         # Each row gets C pseudo-labels from the crowd's row, with the odds of the right answer scaled to this
         # annotator's accuracy. The crowd's row gets C from a one-coin model in turn, which matters with many classes.
-        crowd, accuracy = _shrunk_accuracy(right.sum(axis=1), totals.sum(axis=1), smoothing.shrinkage)
+        hits, sizes = right.sum(axis=1), totals.sum(axis=1)
+        crowd, strength = _accuracy_prior(hits, sizes)
+        strength = smoothing.shrinkage * strength + _TINY
+        accuracy = jnp.clip((hits + strength * crowd) / (sizes + strength), 1e-6, 1 - 1e-6)
         odds = (accuracy / (1 - accuracy) * (1 - crowd) / crowd)[:, None]
         kept, mass = jnp.where(smoothing.as_coin, 0, 1), size * jnp.where(smoothing.as_coin, 1, smoothing.shrinkage)
         diagonal = jnp.eye(size, dtype=bool)

@@ -1,5 +1,6 @@
 """EM on a user's labels, with what else they know: gold answers, and their own model's predictions."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -55,6 +56,7 @@ def fit(
         options: The other settings.
     """
     layout = _labels.from_ragged(labels.item, labels.annotator, labels.label, labels.weight, len(labels.classes))
+    fit_from = partial(_ragged.fit, *layout, method=method, shrinkage=options.shrinkage, tolerance=options.tolerance)
     is_gold, smoothed = labels.gold >= 0, options.shrinkage > 0
     answers = labels.gold[is_gold, None] == np.arange(len(labels.classes))
     totals = votes.sum(axis=0)
@@ -68,8 +70,7 @@ def fit(
             own[is_gold] = np.where(answers, 0, _NEVER)
             start = start.copy(order="F")
             start[is_gold] = answers
-        limits = {"shrinkage": options.shrinkage, "tolerance": options.tolerance}
-        em = _ragged.fit(*layout, start, own, used, method=method, max_steps=max_steps, **limits)
+        em = fit_from(start, own, used, max_steps=max_steps)
         outside = None if own is None else np.nan_to_num(own - em.log_prior, copy=False)
         return Fitted(em, em.label_log_likelihood + em.log_prior, outside)
 
