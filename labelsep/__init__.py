@@ -1,7 +1,8 @@
 """Learning from several noisy labels per example.
 
-`read_annotations` and `aggregate` work on your own labels. The public modules are `aggregation`, `config`, `losses`,
-`noise`, `theory`, `transition` and `treatments`. Each name is loaded on first use.
+`read_annotations` and `aggregate` work on your own labels, and `advise`, `fit` and `budget` on those with features.
+The public modules are `aggregation`, `config`, `losses`, `noise`, `theory`, `transition` and `treatments`. Each name is
+loaded on first use.
 
 Axes are named `N` (items), `K` (labels per item), `A` (annotators) and `C` (classes), a missing label is -1, and
 `transition[i, j]` is P(noisy j | clean i).
@@ -14,10 +15,17 @@ __version__ = "0.1.0"
 
 _MODULES = ("aggregation", "config", "losses", "noise", "theory", "transition", "treatments")
 _HOMES = {
+    "Advice": "api.learning",
     "Aggregate": "api.aggregating",
     "Annotations": "annotations",
+    "Budget": "api.learning",
     "InputError": "errors",
+    "Model": "api.model",
+    "advise": "api.learning",
     "aggregate": "api.aggregating",
+    "budget": "api.learning",
+    "fit": "api.learning",
+    "load_model": "api.model",
     "read_annotations": "api.reading",
 }
 __all__ = [*_HOMES, *_MODULES]

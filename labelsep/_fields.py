@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeVar
 
+from labelsep import settings
 from labelsep.errors import InputError, suggest
 
 MAX_LABELS = 2000
@@ -28,6 +29,20 @@ class Fields:
         """Some of `names`. The flag parser hands over an unquoted `ce,peer` as one string, so it is split here."""
         typed = [word for value in self._values[field] for word in re.findall(r"[^\s,()\[\]'\"]+", str(value))]
         return _distinct(field, typed, lambda word: _name(field, word, names))
+
+    def pairings(self, treatments: Collection[str]) -> tuple[tuple[str, str], ...]:
+        """The `treatments` and `losses` that go together, of which there must be some."""
+        names = self.choices("treatments", treatments)
+        if methods := settings.pairings(names, self.choices("losses", settings.LOSSES)):
+            return tuple(methods)
+        raise InputError(
+            f"Nothing to train: {' and '.join(names)} already model the noise, and go with the ce loss only.\n"
+            "Add ce to losses, or another name to treatments."
+        )
+
+    def integers(self, field: str, low: int, high: int) -> tuple[int, ...]:
+        """Any number of whole numbers from `low` to `high`, in rising order."""
+        return tuple(sorted({_integer(field, value, low, high) for value in self._values[field]}))
 
     def integer(self, field: str, low: int, high: int) -> int:
         """A whole number from `low` to `high`."""

@@ -39,15 +39,7 @@ def _sweep() -> dict[str, Any]:
         "chunk_size": config_dict.placeholder(int),
         "noise": {"kind": "symmetric", "rates": (0.1, 0.2, 0.3, 0.4), "num_labels": _PAPERS_K},
         "aggregation": {"method": "one_coin", "max_steps": 100, "tolerance": 1e-6},
-        "correction": {
-            "transition": "measured",
-            "shrinkage": 0.0,
-            "floor": 1e-5,
-            "absolute_mean": False,
-            "alpha": 1.0,
-            "alpha_delay": 0.1,
-            "alpha_ramp": 0.3,
-        },
+        "correction": dataclasses.asdict(settings.Correction()),
         "features": {"standardize": True},
         "model": {"name": "mlp", "hidden": 64},
         "train": {"epochs": 100, "batch_size": 128, "learning_rate": 1e-3},
@@ -60,10 +52,7 @@ def _theory() -> dict[str, Any]:
         "num_classes": config_dict.placeholder(int),
         "prior": (),
         "noise": {"rates": (0.1, 0.2, 0.3, 0.4), "transition": (), "num_labels": _PAPERS_K},
-        "delta": 0.05,
-        "vc_dimension": 1.0,
-        "loss_range": 1.0,
-        "lipschitz": 1.0,
+        **{name: getattr(settings.Theory, name) for name in ("delta", "vc_dimension", "loss_range", "lipschitz")},
     }
 
 
@@ -78,11 +67,33 @@ def _aggregate() -> dict[str, Any]:
     }
 
 
-_COMMANDS = {"aggregate": _aggregate, "sweep": _sweep, "theory": _theory}
+def _learning() -> dict[str, Any]:
+    groups = {name: _aggregate()[name] for name in ("labels", "gold")} | {"features": {"path": ""}}
+    for field, value in settings.LEARNING.items():
+        group, _, name = field.rpartition(".")
+        if group:
+            unset = config_dict.placeholder(int if name == "epochs" else float)
+            groups.setdefault(group, {})[name] = unset if value is None else value
+    return groups
+
+
+def _fit() -> dict[str, Any]:
+    return {"treatment": "likelihood", "loss": "ce", **_learning()}
+
+
+_COMMANDS = {
+    "advise": lambda: {"treatments": _sweep()["treatments"], "losses": settings.LOSSES, **_learning()},
+    "aggregate": _aggregate,
+    "budget": lambda: {"budget": {"num_labels": (), "totals": ()}, "num_seeds": 1, **_fit()},
+    "fit": _fit,
+    "predict": lambda: {"model": {"path": ""}, "features": {"path": "", "item": "", "sheet": ""}},
+    "sweep": _sweep,
+    "theory": _theory,
+}
 
 
 def defaults(command: str) -> ConfigDict:
-    """The locked default config of `aggregate`, `sweep` or `theory`: setting a field that it lacks is an error."""
+    """The locked default config of a command, such as `sweep`: setting a field that it lacks is an error."""
     if command not in _COMMANDS:
         raise InputError(f"The field `command` must be one of {', '.join(_COMMANDS)}, not {command!r}.")
     return ConfigDict({"command": command, "seed": 0, "report": True, **_COMMANDS[command]()}).lock()

@@ -22,15 +22,16 @@ Usage: labelsep NAME [--labels=FILE] [--workdir=FOLDER] [--config.FIELD=VALUE ..
 NAME is the path of a config file, or one of these presets:
 {presets}
 
-  --labels          your annotation file, for aggregate
+  --labels          your annotation file
+  --features        its items' features, or for predict those of new items
+  --model           a saved model, for predict
   --gold            the known answers to some of its items
-  --prior           your own model's out-of-fold class probabilities
+  --prior           your own model's out-of-fold class probabilities, for aggregate
   --workdir         where results go; runs/NAME by default
   --config.a.b=...  sets any field, such as --config.noise.rates=0.2,0.4
   --help            after a NAME, lists its fields and their values
   --version         prints the version"""
-_FILES = ("labels", "gold", "prior")  # Each flag is short for the field `NAME.path`.
-_NAME_LISTS = ("labels.exclude", "labels.ignore")
+_NAME_LISTS = ("labels.exclude", "labels.ignore", "features.ignore", "features.keep")
 
 
 def main(arguments: list[str]) -> int:
@@ -88,7 +89,7 @@ def _parse(name: str, arguments: list[str]) -> tuple[ConfigDict, Path]:
     values = flags.FlagValues()
     default_workdir = Path("runs", re.sub(r"\.py\b", "", Path(name).name).replace(":", "_"))
     workdir = flags.DEFINE_string("workdir", str(default_workdir), "Where results go.", flag_values=values)
-    files = {flag: flags.DEFINE_multi_string(flag, [], "A file.", flag_values=values) for flag in _FILES}
+    files = {flag: flags.DEFINE_multi_string(flag, [], "A file.", flag_values=values) for flag in commands.FILES}
     try:
         holder = config_flags.DEFINE_config_dict("config", resolved, flag_values=values, sys_argv=argv)
         unused = values(argv)[1:]
@@ -99,12 +100,14 @@ def _parse(name: str, arguments: list[str]) -> tuple[ConfigDict, Path]:
         raise InputError(f"{error}\n`labelsep {name} --help` shows each field with a valid value.") from error
     if unused:
         remedy = "Write a list without spaces, such as 0.2,0.4."
-        if "labels.path" in fields:
-            remedy = "Name one file after --labels, in quotes if it has spaces."
+        if taken := " or ".join(f"--{flag}" for flag in ("labels", "model", "features") if f"{flag}.path" in fields):
+            remedy = f"Name one file after {taken}, in quotes if it has spaces."
         raise InputError(f"Unexpected argument {unused[0]!r}. {remedy}")
     for flag, paths in files.items():
         if paths.value and f"{flag}.path" not in fields:
-            raise InputError(f"{name} reads no file of yours, so it takes no --{flag}. `labelsep aggregate` does.")
+            taken = " and ".join(f"--{other}" for other in files if f"{other}.path" in fields) or "no file of yours"
+            network = " To choose a network, set --config.model.name." * (flag == "model" and "model.name" in fields)
+            raise InputError(f"{name} takes no --{flag}. It reads {taken}.{network}")
         if len(paths.value) > 1 or "" in paths.value:
             raise InputError(f"--{flag} takes the path of one file, but got {', '.join(map(repr, paths.value))}.")
         if paths.value:

@@ -1,6 +1,7 @@
 """What the tasks hand to the reports. Accuracies are fractions."""
 
 import dataclasses
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -105,4 +106,97 @@ class AggregateResults:
     log_likelihood: float
     converged: bool
     num_steps: int
+    notices: tuple[str, ...]
+
+
+class Estimate(NamedTuple):
+    """A score on the true classes, and its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class AdviceResults:
+    """What cross-validation found. docs/advise.md describes the tables' columns.
+
+    Attributes:
+        treatment: The one to use.
+        loss: The one to use.
+        estimated_accuracy: On new items' true classes.
+        interval: The 95% interval of that.
+        measure: What the candidates were compared by.
+        estimated_score: The `value`, `low` and `high` of that measure.
+        results: A row per treatment and loss at its best setting: the chosen one, then the others by score.
+        grid: A row per treatment, loss and setting.
+        margin: The chosen candidate's lead over the best other one; negative if the default was kept against a
+            challenger, and NaN if it had none.
+        margin_error: The paired standard error of that.
+        clear: Whether the lead is more than twice its standard error.
+        scored_on: `gold` or `labels`.
+        num_scored: The items that were scored on.
+        num_items: Those with labels and features.
+        num_labels: Their labels.
+        num_features: After encoding.
+        num_folds: Of the cross-validation.
+        noise_model: `one_coin`, `dawid_skene`, `pooled`, or `hoc` if there is one label per item.
+        noise_rate: The estimated share of wrong labels.
+        hints: The paper's verdicts for that noise; empty where they do not apply.
+        aggregate: All items' labels, with the out-of-fold predictions as their prior; None from `fit`.
+        review: The items whose label is likeliest to be a mistake of the crowd's; None from `fit`.
+        source: Where the labels came from.
+        notices: What was decided or left out along the way, a sentence each.
+    """
+
+    treatment: str
+    loss: str
+    estimated_accuracy: float
+    interval: tuple[float, float]
+    measure: str
+    estimated_score: Estimate
+    results: pd.DataFrame
+    grid: pd.DataFrame
+    margin: float
+    margin_error: float
+    clear: bool
+    scored_on: str
+    num_scored: int
+    num_items: int
+    num_labels: int
+    num_features: int
+    num_folds: int
+    noise_model: str
+    noise_rate: float
+    hints: pd.DataFrame
+    aggregate: AggregateResults | None
+    review: pd.DataFrame | None
+    source: str
+    notices: tuple[str, ...]
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class BudgetResults:
+    """How each way to spend a number of labels did. docs/budget.md describes the columns.
+
+    Attributes:
+        results: A row per total of labels and number of labels per item.
+        treatment: That the models were trained with.
+        loss: Likewise.
+        measure: Of the scores.
+        scored_on: `gold` or `labels`.
+        num_items: In the pool that the items were drawn from.
+        num_draws: The models behind each score.
+        source: Where the labels came from.
+        notices: What was decided or left out along the way, a sentence each.
+    """
+
+    results: pd.DataFrame
+    treatment: str
+    loss: str
+    measure: str
+    scored_on: str
+    num_items: int
+    num_draws: int
+    source: str
     notices: tuple[str, ...]

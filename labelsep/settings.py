@@ -1,12 +1,19 @@
 """Checked settings, as the tasks receive them. `config.py` has the defaults; docs/configuration.md the meanings."""
 
 import dataclasses
+from typing import Any
 
 LOSSES = ("ce", "backward", "forward", "peer")
 NEEDS_TRANSITION = ("backward", "forward")
 MODELS_THE_NOISE = ("posterior", "likelihood")
 SAFE_AMPLIFICATION = 20
+MEASURES = ("accuracy", "balanced_accuracy", "macro_f1")
 METHODS = ("auto", "majority", "one_coin", "dawid_skene")
+
+
+def pairings(treatments: tuple[str, ...], losses: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Each (treatment, loss) that goes together."""
+    return [(name, loss) for name in treatments for loss in losses if loss == "ce" or name not in MODELS_THE_NOISE]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +31,17 @@ class Reading:
 
 
 @dataclasses.dataclass(frozen=True)
+class FeatureReading:
+    """How to read the user's features. Each field names columns, but `sheet`."""
+
+    item: str = ""
+    sheet: str = ""
+    ignore: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    groups: str = ""
+
+
+@dataclasses.dataclass(frozen=True)
 class Aggregate:
     """How a user's labels become one per item. The command and the function share these defaults."""
 
@@ -33,6 +51,27 @@ class Aggregate:
     max_steps: int = 300
     tolerance: float = 1e-4
     seed: int = 0
+
+
+# The defaults of `fit`, `advise` and `budget`, by config field. The commands and the functions share them.
+LEARNING: dict[str, Any] = {
+    "seed": 0,
+    "features.item": "",
+    "features.sheet": "",
+    "features.ignore": (),
+    "features.keep": (),
+    "features.standardize": True,
+    "validation.measure": "accuracy",
+    "validation.folds": 5,
+    "validation.groups": "",
+    "model.name": "auto",
+    "model.hidden": 64,
+    "train.l2": None,
+    "train.epochs": None,
+    "train.batch_size": 128,
+    "train.learning_rate": None,
+    **{f"aggregation.{name}": value for name, value in vars(Aggregate()).items() if name != "seed"},
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,13 +96,13 @@ class Aggregation:
 class Correction:
     """The corrected losses' inputs and guards."""
 
-    transition: str
-    shrinkage: float
-    floor: float
-    absolute_mean: bool
-    alpha: float
-    alpha_delay: float
-    alpha_ramp: float
+    transition: str = "measured"
+    shrinkage: float = 0.0
+    floor: float = 1e-5
+    absolute_mean: bool = False
+    alpha: float = 1.0
+    alpha_delay: float = 0.1
+    alpha_ramp: float = 0.3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -119,17 +158,39 @@ class Sweep:
     @property
     def methods(self) -> list[tuple[str, str]]:
         """Each (treatment, loss) that goes together."""
-        return [
-            (treatment, loss)
-            for treatment in self.treatments
-            for loss in self.losses
-            if loss == "ce" or treatment not in MODELS_THE_NOISE
-        ]
+        return pairings(self.treatments, self.losses)
 
     @property
     def corrected(self) -> list[str]:
         """The treatments that are trained with a transition matrix."""
         return sorted({treatment for treatment, loss in self.methods if loss in NEEDS_TRANSITION})
+
+
+@dataclasses.dataclass(frozen=True)
+class Learn:
+    """How models are trained on a user's data. None leaves a value to the held-out labels, or to the data's size."""
+
+    methods: tuple[tuple[str, str], ...]
+    networks: tuple[str, ...]
+    hidden: int
+    epochs: int | None
+    l2: float | None
+    batch_size: int
+    learning_rate: float | None
+    standardize: bool
+    num_folds: int
+    measure: str
+    aggregation: Aggregate
+    seed: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Budget:
+    """The designs that `budget` compares. An empty field is worked out from the labels."""
+
+    num_labels: tuple[int, ...]
+    totals: tuple[int, ...]
+    num_seeds: int
 
 
 @dataclasses.dataclass(frozen=True)
@@ -141,7 +202,7 @@ class Theory:
     prior: tuple[float, ...]
     num_labels: tuple[int, ...]
     num_items: int
-    delta: float
-    vc_dimension: float
-    loss_range: float
-    lipschitz: float
+    delta: float = 0.05
+    vc_dimension: float = 1.0
+    loss_range: float = 1.0
+    lipschitz: float = 1.0

@@ -134,10 +134,11 @@ def test_training_equals_a_plain_loop_over_the_public_losses(make_sweep, float64
     corrected = shares @ np.linalg.inv(matrix)
     targets = {"backward": corrected, "guarded": corrected, "likelihood": log_likelihood}.get(loss, shares)
     objective = step.Objective(*map(jnp.asarray, (targets, matrix, marginal * (loss == "peer"), loss == "guarded")))
-    inputs = vmapped.Inputs(params, *map(jnp.asarray, (order, features, test_features, test_labels)))
+    plan = (order.reshape(36, 8), np.arange(3, 37, 3), 36)
+    inputs = vmapped.Inputs(params, *map(jnp.asarray, (*plan, features, test_features)))
     form = step.form_of(loss, loss)
     outcome = vmapped.train(objective, inputs, model=model, form=form, learning_rate=0.05, correction=grid.correction)
-    assert outcome.num_correct.tolist() == expected[2::3]
+    assert np.sum(outcome.predictions == test_labels, axis=1).tolist() == expected[2::3]
     assert outcome.finite
 
 

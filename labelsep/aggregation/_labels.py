@@ -117,6 +117,14 @@ def from_ragged(
     return Labels(**jax.device_put(arrays), num_annotators=int(annotator.max()) + 1, num_classes=num_classes), position
 
 
+def only(labels: Labels, position: np.ndarray, item: np.ndarray, kept: np.ndarray) -> Labels:
+    """Blanks the labels that `[L]` `kept` does not mark. The shapes stay, so a compiled EM serves every subset."""
+    rows, dropped = np.array(labels.rows), np.flatnonzero(~kept)
+    block, place = np.divmod(position[item[dropped]], rows.shape[1])
+    rows[np.asarray(labels.edges)[block] + dropped - np.searchsorted(item, item[dropped]), place] = 0
+    return dataclasses.replace(labels, rows=jax.device_put(rows))
+
+
 def distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`np.unique` with its inverse, without the sort where the keys are small enough to count."""
     if keys.max(initial=0) > len(keys):

@@ -78,16 +78,9 @@ def aggregate(
     Raises:
         InputError: If an input or an option cannot be used. The message names the cause and the remedy.
     """
-    numbers = {"method": method, "shrinkage": shrinkage, "max_steps": max_steps, "tolerance": tolerance}
-    fields = Fields({"seed": seed} | {f"aggregation.{name}": value for name, value in numbers.items()})
-    options = settings.Aggregate(
-        method=fields.choice("aggregation.method", settings.METHODS),
-        shrinkage=fields.number("aggregation.shrinkage", "from 0 to 1,000", lambda value: 0 <= value <= 1000),
-        calibrate=bool(calibrate),
-        max_steps=fields.integer("aggregation.max_steps", 1, 100_000),
-        tolerance=fields.share("aggregation.tolerance"),
-        seed=fields.integer("seed", 0, MAX_SEED),
-    )
+    given = {"method": method, "shrinkage": shrinkage, "calibrate": calibrate, "max_steps": max_steps}
+    fields = {f"aggregation.{name}": value for name, value in given.items()}
+    options = aggregation_settings(fields | {"aggregation.tolerance": tolerance, "seed": seed})
     votes = annotations if isinstance(annotations, Annotations) else labels.read(annotations)
     if gold is not None:
         votes = labels.with_gold(votes, gold)
@@ -97,3 +90,16 @@ def aggregate(
     if probabilities is not None and kept is not votes:
         probabilities = probabilities[votes.items.get_indexer(kept.items)][:, votes.classes.get_indexer(kept.classes)]
     return Aggregate(**vars(task.run(kept, probabilities, options)))
+
+
+def aggregation_settings(values: dict[str, Any]) -> settings.Aggregate:
+    """Checks `seed` and the fields under `aggregation`."""
+    fields = Fields(values)
+    return settings.Aggregate(
+        method=fields.choice("aggregation.method", settings.METHODS),
+        shrinkage=fields.number("aggregation.shrinkage", "from 0 to 1,000", lambda value: 0 <= value <= 1000),
+        calibrate=bool(values["aggregation.calibrate"]),
+        max_steps=fields.integer("aggregation.max_steps", 1, 100_000),
+        tolerance=fields.share("aggregation.tolerance"),
+        seed=fields.integer("seed", 0, MAX_SEED),
+    )

@@ -6,6 +6,8 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+FILES = ("labels", "features", "gold", "prior", "model")  # Each is a flag, which is short for the field `NAME.path`.
+
 
 def flatten(config: ConfigDict | dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested fields under their dotted names."""

@@ -85,11 +85,7 @@ def read_settings(config: ConfigDict) -> settings.Sweep:
             learning_rate=fields.positive("train.learning_rate"),
         ),
     )
-    if not sweep.methods:
-        raise InputError(
-            f"Nothing to train: {' and '.join(sweep.treatments)} already model the noise, and go with the ce loss "
-            "only.\nAdd ce to losses, or another name to treatments."
-        )
+    fields.pairings(treatments.NAMES)
     if sweep.corrected and sweep.correction.transition != "measured" and min(sweep.noise.num_labels) < 3:
         raise InputError(
             f"correction.transition={sweep.correction.transition} needs three labels per item to identify the noise.\n"

@@ -1,6 +1,5 @@
 """The conclusion, files and page of `aggregate`."""
 
-import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ import pandas as pd
 
 from labelsep.data.files.names import count, listing
 from labelsep.reports import formats
-from labelsep.reports.formats import Section, Shaded, number, percent
+from labelsep.reports.formats import ROWS, Section, Shaded, number, percent, short, top
 from labelsep.results import AggregateResults
 
 OUTPUTS = (
@@ -22,7 +21,6 @@ _METHODS = {
     "one_coin": "an accuracy per annotator",
     "dawid_skene": "a confusion matrix per annotator",
 }
-_ROWS = 25  # Of a table on the page. The files have the rest.
 _CLASSES = 20
 
 
@@ -52,8 +50,7 @@ def conclusion(results: AggregateResults) -> str:
             f"Annotators: most are an estimated {percent(low)}% to {percent(high)}% right. Likely spammers: "
             f"{listing(spammers, 3) if len(spammers) else 'none'}."
         )
-    lines += [f"Note: {notice}" for notice in results.notices]
-    return "\n".join(textwrap.fill(line, 120, subsequent_indent="  ", break_on_hyphens=False) for line in lines)
+    return formats.paragraphs(lines, results.notices)
 
 
 def _spammers(results: AggregateResults) -> pd.Index:
@@ -155,11 +152,11 @@ def _confidence(results: AggregateResults, png: bytes) -> Section:
     )
     if results.method == "majority":
         text = "Under a plain vote, a label's confidence is its share of the votes, and not a chance of being right."
-    shares = results.class_shares.nlargest(_ROWS)
+    shares = results.class_shares.nlargest(ROWS)
     decided = results.labels["label"].value_counts().reindex(shares.index, fill_value=0)
-    table = pd.DataFrame({"class": _short(shares.index), "items": decided.to_numpy()})
+    table = pd.DataFrame({"class": short(shares.index), "items": decided.to_numpy()})
     table["estimated share (%)"] = [percent(share) for share in shares]
-    return Section("The labels", text, png, ((_caption("Classes", len(results.class_shares), "summary.json"), table),))
+    return Section("The labels", text, png, ((top("Classes", len(results.class_shares), "summary.json"), table),))
 
 
 def _annotators(results: AggregateResults, png: bytes | None) -> list[Section]:
@@ -167,11 +164,11 @@ def _annotators(results: AggregateResults, png: bytes | None) -> list[Section]:
         return []
     everyone = results.annotators.sort_values(["accuracy_high", "num_labels"], kind="stable")
     groups = {"All annotators, the weakest first": everyone}
-    if len(everyone) > 2 * _ROWS:
+    if len(everyone) > 2 * ROWS:
         groups = {
-            "The most surely weak": everyone.head(_ROWS),
-            "The most surely good": everyone.nlargest(_ROWS, "accuracy_low"),
-            "The busiest": everyone.nlargest(_ROWS, "num_labels"),
+            "The most surely weak": everyone.head(ROWS),
+            "The most surely good": everyone.nlargest(ROWS, "accuracy_low"),
+            "The busiest": everyone.nlargest(ROWS, "num_labels"),
         }
     against = "the majority of the other votes" if results.method == "majority" else "the result"
     text = (
@@ -184,7 +181,7 @@ def _annotators(results: AggregateResults, png: bytes | None) -> list[Section]:
     tallies = results.confusions[results.confusions["annotator"].isin(busiest)]
     matrices = tuple(
         (caption, _matrix(results, tallies[tallies["annotator"] == name]))
-        for name, caption in zip(busiest, _short(busiest), strict=True)
+        for name, caption in zip(busiest, short(busiest), strict=True)
     )
     about = "How the busiest annotators label each class, in percent. confusions.csv has everyone."
     return [
@@ -197,12 +194,12 @@ def _annotator_table(results: AggregateResults, group: pd.DataFrame) -> pd.DataF
     tallies = results.confusions[results.confusions["annotator"].isin(group.index)]
     mistakes = tallies[(tallies["true_class"] != tallies["label"]) & (tallies["count"] >= 1)]
     worst = mistakes.sort_values("count", kind="stable").drop_duplicates("annotator", keep="last")
-    pairs = zip(_short(worst["true_class"]), _short(worst["label"]), strict=True)
+    pairs = zip(short(worst["true_class"]), short(worst["label"]), strict=True)
     said = dict(zip(worst["annotator"], (f"{true} as {label}" for true, label in pairs), strict=True))
     bounds = zip(group["accuracy_low"], group["accuracy_high"], strict=True)
     return pd.DataFrame(
         {
-            "annotator": _short(group.index),
+            "annotator": short(group.index),
             "labels": group["num_labels"].to_numpy(),
             "accuracy (%)": [percent(value) for value in group["accuracy"]],
             "interval": ["-" if np.isnan(low) else f"{percent(low)} to {percent(high)}" for low, high in bounds],
@@ -217,7 +214,7 @@ def _noise(results: AggregateResults) -> list[Section]:
     if results.noise.empty:
         return []
     text = "How one label of the whole crowd is spread for each estimated true class, in percent."
-    caption = _caption("Rows are true classes, and columns labels", len(results.class_shares), "noise.csv", _CLASSES)
+    caption = top("Rows are true classes, and columns labels", len(results.class_shares), "noise.csv", _CLASSES)
     return [Section("The noise matrix", text, None, ((caption, _matrix(results, results.noise)),))]
 
 
@@ -225,19 +222,19 @@ def _matrix(results: AggregateResults, tally: pd.DataFrame) -> pd.DataFrame:
     """Of the commonest classes."""
     shares = results.class_shares
     matrix = square(tally, shares.index[shares.index.isin(shares.nlargest(_CLASSES).index)])
-    names = _short(matrix.index)
+    names = short(matrix.index)
     rows = [[Shaded(number(100 * share, ".0f"), np.nan_to_num(share)) for share in row] for row in matrix.to_numpy()]
     return pd.DataFrame([[name, *row] for name, row in zip(names, rows, strict=True)], columns=["true class", *names])
 
 
 def _items(results: AggregateResults) -> list[Section]:
     def rows(table: pd.DataFrame) -> pd.DataFrame:
-        shown = {"item": _short(table.index), "label": _short(table["label"])}
+        shown = {"item": short(table.index), "label": short(table["label"])}
         shown["confidence (%)"] = [percent(value) for value in table["confidence"]]
         return pd.DataFrame(shown | {"labels": table["num_labels"].tolist()})
 
-    differing = results.disagreements.head(_ROWS)
-    overruled = rows(differing).assign(majority=_short(differing["majority"]))
+    differing = results.disagreements.head(ROWS)
+    overruled = rows(differing).assign(majority=short(differing["majority"]))
     overruled["its votes"] = [number(votes) for votes in differing["majority_votes"]]
     overruled["why"] = np.where(differing["gold"], "gold", "weighed")
     parts = {
@@ -250,12 +247,12 @@ def _items(results: AggregateResults) -> list[Section]:
         "The items most worth another label": (
             "Doubtful items with few labels come first, as one more opinion can change them most.",
             "relabel.csv",
-            rows(results.relabel.head(_ROWS)),
+            rows(results.relabel.head(ROWS)),
             len(results.relabel),
         ),
     }
     return [
-        Section(title, text, None, ((_caption("Items", size, file), table),)) if size else Section(title, "None.")
+        Section(title, text, None, ((top("Items", size, file), table),)) if size else Section(title, "None.")
         for title, (text, file, table, size) in parts.items()
     ]
 
@@ -274,12 +271,3 @@ def _method(results: AggregateResults) -> list[Section]:
             "shared mistakes, and the rest from EM's posterior."
         )
     return [Section("How it was estimated", text)]
-
-
-def _caption(name: str, size: int, file: str, shown: int = _ROWS) -> str:
-    return name if size <= shown else f"{name}: the top {shown}; {file} has {size:,}"
-
-
-def _short(names: pd.Index | pd.Series) -> list[str]:
-    """The user's names, with the middle of a long one left out: ids such as addresses differ at their end."""
-    return [text if len(text) <= 60 else f"{text[:28]}…{text[-28:]}" for text in map(str, names)]

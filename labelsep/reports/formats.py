@@ -2,6 +2,8 @@
 
 import base64
 import json
+import textwrap
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -13,6 +15,7 @@ import pyarrow.csv
 
 import labelsep
 
+ROWS = 25  # Of a table on a page. The files have the rest.
 _CSV_ROWS = 25_000
 _HIGH = np.array([f"{number / 1000:.3f}" for number in range(1001)], "S8").view(np.uint64)
 _LOW = np.array([f"\0\0\0\0\0{number:03}" for number in range(1000)], "S8").view(np.uint64)
@@ -110,3 +113,19 @@ def number(value: float, spec: str = ".4g") -> str:
 def percent(value: float, signed: bool = False) -> str:
     """A fraction as percent to one decimal."""
     return number(100 * value, "+z.1f" if signed else "z.1f")
+
+
+def paragraphs(lines: Iterable[str], notices: Iterable[str]) -> str:
+    """A conclusion's lines and then its notices, wrapped for a terminal."""
+    lines = [*lines, *(f"Note: {notice}" for notice in notices)]
+    return "\n".join(textwrap.fill(line, 120, subsequent_indent="  ", break_on_hyphens=False) for line in lines)
+
+
+def top(name: str, size: int, file: str, shown: int = ROWS) -> str:
+    """The caption of a table that may show only some of its `size` rows."""
+    return name if size <= shown else f"{name}: the top {shown}; {file} has {size:,}"
+
+
+def short(names: pd.Index | pd.Series) -> list[str]:
+    """The user's names, with the middle of a long one left out: ids such as addresses differ at their end."""
+    return [text if len(text) <= 60 else f"{text[:28]}…{text[-28:]}" for text in map(str, names)]

@@ -14,9 +14,6 @@ from labelsep.results import AggregateResults
 from labelsep.tasks import agreement, confidence, fitting, items
 
 MAX_PROBABILITIES = 250_000_000  # Items x classes.
-# Classes x the (annotator, label) pairs that occur: what `dawid_skene` may store, and what `auto` spends time on.
-MAX_ENTRIES = 150_000_000
-_AUTO_ENTRIES = 10_000_000
 _VERDICTS = {
     "one_coin": "full matrices predicted held-out labels no better",
     "dawid_skene": "it predicted held-out labels best",
@@ -91,21 +88,13 @@ def _plan(labels: Annotations, shared: np.ndarray, prior: np.ndarray | None, met
         raise InputError("The method majority only counts votes, and cannot use a prior. Use auto, or leave it out.")
     if len(labels.classes) == 1:
         return "majority", "there is only one class"
-    if method in ("majority", "one_coin"):
+    if method == "majority":
         return method, ""
-    num_classes = len(labels.classes)
-    entries = num_classes * len(agreement.pairs_of(labels)[0])
-    if method == "dawid_skene":
-        what = "confusion entries for dawid_skene (classes times the pairs of annotator and label)"
-        limits.check(labels.source, entries, MAX_ENTRIES, what, "Use the method auto or one_coin.")
-        return method, ""
-    if prior is None and labels.anonymous:
+    if method == "auto" and prior is None and labels.anonymous:
         return "majority", "the labels are anonymous, so there is nobody to weigh"
-    if prior is None and not fitting.is_enough(shared | (labels.gold >= 0)):
+    if method == "auto" and prior is None and not fitting.is_enough(shared | (labels.gold >= 0)):
         return "majority", "too few items have two annotators, or gold, to judge anyone by"
-    if entries > _AUTO_ENTRIES:
-        return "one_coin", f"a matrix per annotator would have {entries:,} entries to estimate"
-    return "auto", ""
+    return fitting.affordable(labels, method)
 
 
 def _vote(labels: Annotations, votes: np.ndarray) -> _Estimate:

@@ -8,9 +8,14 @@ import numpy as np
 from labelsep import settings
 from labelsep.aggregation import _labels, _ragged
 from labelsep.annotations import Annotations
+from labelsep.data.files import limits
+from labelsep.tasks import agreement
 from labelsep.tasks.confidence import softmax
 
-_NEVER = -1e30
+# Classes x the (annotator, label) pairs that occur: what `dawid_skene` may store, and what `auto` spends time on.
+MAX_ENTRIES = 150_000_000
+_AUTO_ENTRIES = 10_000_000
+NEVER = -1e30
 _RARE = 0.1  # Of the mean class's votes. A rarer class goes only to items on which it has a vote.
 _ENOUGH_ITEMS = 30
 _LEAST_DOUBT = 0.01  # So that a 0 from the user's model cannot veto every vote.
@@ -44,6 +49,9 @@ def fit(
     prior: np.ndarray | None,
     method: str,
     options: settings.Aggregate,
+    *,
+    among: np.ndarray | None = None,
+    kept: np.ndarray | None = None,
 ) -> Fitted:
     """Fits `one_coin`, `dawid_skene` or `auto`.
 
@@ -54,20 +62,24 @@ def fit(
         prior: `[N, C]` probabilities, with NaN for an item that has none.
         method: In place of the one in `options`.
         options: The other settings.
+        among: `[N]` the items to learn from; all by default. The others get their likelihoods too.
+        kept: `[L]` the labels that `votes` counts; all by default.
     """
-    layout = _labels.from_ragged(labels.item, labels.annotator, labels.label, labels.weight, len(labels.classes))
-    fit_from = partial(_ragged.fit, *layout, method=method, shrinkage=options.shrinkage, tolerance=options.tolerance)
+    layout, position = _labels.from_ragged(labels.item, labels.annotator, labels.label, labels.weight, votes.shape[1])
+    layout = layout if kept is None else _labels.only(layout, position, labels.item, kept)
+    rules = {"shrinkage": options.shrinkage, "tolerance": options.tolerance}
+    fit_from = partial(_ragged.fit, layout, position, method=method, **rules)
     is_gold, smoothed = labels.gold >= 0, options.shrinkage > 0
     answers = labels.gold[is_gold, None] == np.arange(len(labels.classes))
-    totals = votes.sum(axis=0)
+    totals = (votes if among is None else votes[among]).sum(axis=0)
     rare = np.flatnonzero((totals == 0) | smoothed & (totals < _RARE * totals.mean()))
     own = np.full_like(votes, np.nan) if prior is not None or is_gold.any() or len(rare) else None
 
     def run(start: np.ndarray, used: np.ndarray | None, max_steps: int = options.max_steps) -> Fitted:
         if own is not None:
             # EM would use a stray class, such as a typing error, as a spare home for all the hard items.
-            own[:, rare] = np.where(votes[:, rare] > 0, own[:, rare], _NEVER)
-            own[is_gold] = np.where(answers, 0, _NEVER)
+            own[:, rare] = np.where(votes[:, rare] > 0, own[:, rare], NEVER)
+            own[is_gold] = np.where(answers, 0, NEVER)
             start = start.copy(order="F")
             start[is_gold] = answers
         em = fit_from(start, own, used, max_steps=max_steps)
@@ -75,9 +87,9 @@ def fit(
         return Fitted(em, em.label_log_likelihood + em.log_prior, outside)
 
     # A lone label cannot tell an annotator's mistakes from a class's frequency, and many of them make EM drift.
-    checked = shared | is_gold
-    used = checked if smoothed and is_enough(checked) else None
-    best = run(votes, used)
+    checked = shared | is_gold if among is None else (shared | is_gold) & among
+    used = checked if smoothed and is_enough(checked if among is None else checked[among]) else among
+    best = run(votes if among is None else np.where(among[:, None], votes, totals), used)
     if is_gold.any() and not is_gold.all():
         # If most annotators swap two classes, EM stays with them from the votes, whatever a few gold items say. So it
         # starts again from what the gold items alone teach, and the likelier fit wins.
@@ -91,6 +103,17 @@ def fit(
     own[:] = np.log(np.maximum(trust * prior + (1 - trust) * frequencies, 1e-30))
     start = softmax(best.logits + np.nan_to_num(own - best.em.log_prior))
     return run(start, None if used is None else used | has_prior)._replace(trust=trust)
+
+
+def affordable(labels: Annotations, method: str) -> tuple[str, str]:
+    """The EM method to run if the confusion matrices must fit in memory; and why, if it is not the one asked for."""
+    entries = 0 if method == "one_coin" else len(labels.classes) * len(agreement.pairs_of(labels)[0])
+    if method == "dawid_skene":
+        what = "confusion entries for dawid_skene (classes times the pairs of annotator and label)"
+        limits.check(labels.source, entries, MAX_ENTRIES, what, "Use the method auto or one_coin.")
+    if method == "auto" and entries > _AUTO_ENTRIES:
+        return "one_coin", f"a matrix per annotator would have {entries:,} entries to estimate"
+    return method, ""
 
 
 def is_enough(checked: np.ndarray) -> bool:

@@ -42,24 +42,27 @@ def decide(scores: np.ndarray, seed: int, *, counted: bool) -> Decision:
 
 def labels_table(labels: Annotations, probabilities: np.ndarray, votes: np.ndarray, decided: Decision) -> pd.DataFrame:
     """The result, indexed by the user's ids."""
-    rows = np.arange(len(votes))
-    columns = {
-        "label": labels.classes.take(decided.label),
-        "confidence": probabilities[rows, decided.label],
-        "num_labels": np.rint(votes.sum(axis=1)).astype(int),
-        "tied": decided.tied,
-    }
-    if len(labels.classes) <= MAX_CLASS_COLUMNS:
-        columns |= {f"p_{name}": values for name, values in zip(labels.classes, probabilities.T, strict=True)}
+    more = {"num_labels": np.rint(votes.sum(axis=1)).astype(int), "tied": decided.tied}
+    return classes_table(labels.items, labels.classes, probabilities, decided.label, **more)
+
+
+def classes_table(
+    ids: pd.Index, classes: pd.Index, probabilities: np.ndarray, label: np.ndarray, **more: np.ndarray
+) -> pd.DataFrame:
+    """Each id's `label`, its `confidence`, any `more` columns, and the probabilities of the classes."""
+    rows = np.arange(len(ids))
+    columns = {"label": classes.take(label), "confidence": probabilities[rows, label], **more}
+    if len(classes) <= MAX_CLASS_COLUMNS:
+        columns |= {f"p_{name}": values for name, values in zip(classes, probabilities.T, strict=True)}
     else:
-        left, last = probabilities.copy(order="C"), decided.label
+        left, last = probabilities.copy(order="C"), label
         for rank in range(2, 2 + _NUM_RUNNERS_UP):
             left[rows, last] = -1
             last = left.argmax(axis=1)
             chance = left[rows, last]
-            names = pd.Series(labels.classes.take(last)).convert_dtypes().where(chance > 0).array
+            names = pd.Series(classes.take(last)).convert_dtypes().where(chance > 0).array
             columns |= {f"label_{rank}": names, f"confidence_{rank}": chance}
-    return pd.DataFrame(columns, index=labels.items.rename("item"))
+    return pd.DataFrame(columns, index=ids.rename("item"))
 
 
 def disagreements(

@@ -65,7 +65,7 @@ def run(
 
     stages = None
     for seed in sorted(todo):
-        truth, inputs = _draw(seed, sweep, dataset, model)
+        truth, inputs, test_labels = _draw(seed, sweep, dataset, model)
         stages = stages or _stages(sweep, model, truth, inputs, chunk_size)
         prepare, trainers = stages
         waiting: dict[str, dict[Cell, simulate.Prepared]] = defaultdict(dict)
@@ -74,20 +74,22 @@ def run(
             waiting[cell.form][cell] = prepared
             left[cell.form] -= 1
             if len(waiting[cell.form]) == trainers[cell.form].size or not left[cell.form]:
-                yield _train(waiting.pop(cell.form), trainers[cell.form], inputs)
+                yield _train(waiting.pop(cell.form), trainers[cell.form], inputs, test_labels)
 
 
 def _draw(
     seed: int, sweep: settings.Sweep, dataset: Dataset, model: vectors.MLP
-) -> tuple[simulate.Truth, vmapped.Inputs]:
-    """Everything that depends on the seed alone, placed on the devices."""
+) -> tuple[simulate.Truth, vmapped.Inputs, np.ndarray]:
+    """Everything that depends on the seed alone, placed on the devices; and the test labels."""
     split_rng, order_rng = np.random.default_rng(seed).spawn(2)
     split = dataset.split(split_rng, standardize=sweep.features.standardize)
     noise_key, params = _initialize(seed, split.features[:1], model)
     order = vmapped.minibatch_order(order_rng, len(split.labels), sweep.train)
-    key, params, order, data = mesh.replicate((noise_key, params, order, split))
+    stops = order.shape[1] * np.arange(1, len(order) + 1)
+    plan = (order.reshape(stops[-1], -1), stops, stops[-1])
+    key, params, plan, data = mesh.replicate((noise_key, params, plan, split))
     truth = simulate.Truth(key, data.features, data.labels)
-    return truth, vmapped.Inputs(params, order, data.features, data.test_features, data.test_labels)
+    return truth, vmapped.Inputs(params, *plan, data.features, data.test_features), split.test_labels
 
 
 @partial(jax.jit, static_argnames="model")
@@ -134,7 +136,7 @@ def _prepared(
 
 
 def _train(
-    chunk: dict[Cell, simulate.Prepared], trainer: mesh.ChunkedMap, inputs: vmapped.Inputs
+    chunk: dict[Cell, simulate.Prepared], trainer: mesh.ChunkedMap, inputs: vmapped.Inputs, test_labels: np.ndarray
 ) -> list[dict[str, Any]]:
     rows = []
     outcomes = trainer([prepared.objective for prepared in chunk.values()], inputs)
@@ -142,7 +144,7 @@ def _train(
         status = "ok" if outcome.finite else "diverged"
         if np.isinf(prepared.amplification):
             status = "singular"
-        curve = outcome.num_correct / len(inputs.test_labels) if status == "ok" else np.array([np.nan])
+        curve = np.mean(outcome.predictions == test_labels, axis=1) if status == "ok" else np.array([np.nan])
         measurements = {
             "accuracy": curve[-1],
             "best_accuracy": curve.max(),

@@ -22,10 +22,10 @@ _LARGEST_K = 1999  # Table 2 is searched over the odd K up to this.
 def run(problem: settings.Theory, *, figures: bool) -> TheoryResults:
     """Evaluates everything in float64, which ties need. Without `figures`, their tables are left empty."""
     with jax.enable_x64(True):
-        verdicts, table2 = _verdicts(problem), crossovers()
+        table, table2 = verdicts(problem), crossovers()
         richness, margins = (_richness(), _margins(problem)) if figures else (pd.DataFrame(), pd.DataFrame())
     aggregated_noise = _aggregated_noise(problem.seed) if figures else pd.DataFrame()
-    return TheoryResults(problem, verdicts, table2, aggregated_noise, richness, margins)
+    return TheoryResults(problem, table, table2, aggregated_noise, richness, margins)
 
 
 def crossovers() -> pd.DataFrame:
@@ -66,14 +66,15 @@ def _case(problem: settings.Theory, transition: tuple, k: int) -> tuple[tuple, t
     return (matrix, theory.majority_transition(matrix, k), prior, k), sizes, rate
 
 
-def _verdicts(problem: settings.Theory) -> pd.DataFrame:
+def verdicts(problem: settings.Theory) -> pd.DataFrame:
+    """A row per matrix, K, rule and loss. It needs float64."""
     rows = []
     for transition in problem.transitions:
         for k in problem.num_labels:
             case, sizes, rate = _case(problem, transition, k)
-            verdicts = {("bias", loss): theory.bias_verdict(*case, sizes, loss=loss) for loss in LOSSES}
-            verdicts |= {("variance", loss): theory.variance_verdict(*case, sizes, loss=loss) for loss in LOSSES}
-            verdicts["target_variance", "backward"] = theory.target_variance_verdict(*case)
+            found = {("bias", loss): theory.bias_verdict(*case, sizes, loss=loss) for loss in LOSSES}
+            found |= {("variance", loss): theory.variance_verdict(*case, sizes, loss=loss) for loss in LOSSES}
+            found["target_variance", "backward"] = theory.target_variance_verdict(*case)
             _, aggregated, prior, _ = case
             shared = {
                 "N": problem.num_items,
@@ -93,7 +94,7 @@ def _verdicts(problem: settings.Theory) -> pd.DataFrame:
                     "vacuous": rule == "variance"
                     and max(verdict.separate.item(), verdict.aggregate.item()) >= VACUOUS_VARIANCE,
                 }
-                for (rule, loss), verdict in verdicts.items()
+                for (rule, loss), verdict in found.items()
             ]
     return pd.DataFrame(rows)
 

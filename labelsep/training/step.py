@@ -24,12 +24,14 @@ class Objective(NamedTuple):
         transition: `[C, C]`, for the forward form.
         peer: `[C]` marginal of the targets under the peer loss, and zeros otherwise.
         absolute: Whether `correction.absolute_mean` applies, which is to the backward loss alone.
+        l2: The penalty is half this times the squared weights, biases aside. None compiles no penalty.
     """
 
     targets: jax.Array
     transition: jax.Array
     peer: jax.Array
     absolute: jax.Array
+    l2: jax.Array | None = None
 
 
 class Batch(NamedTuple):
@@ -83,5 +85,8 @@ def update(
         # Only the guard needs the loss's value. When it is off, the compiler keeps just the gradient.
         return losses.batch_mean(per_item, batch.mask, correction.absolute_mean and objective.absolute)
 
-    updates, optimizer_state = optimizer.update(jax.grad(batch_loss)(state.params), state.optimizer, state.params)
+    gradient = jax.grad(batch_loss)(state.params)
+    if (l2 := objective.l2) is not None:
+        gradient = jax.tree.map(lambda slope, x: slope + l2 * x if x.ndim > 1 else slope, gradient, state.params)
+    updates, optimizer_state = optimizer.update(gradient, state.optimizer, state.params)
     return State(optax.apply_updates(state.params, updates), optimizer_state)

@@ -17,32 +17,36 @@ from labelsep.training import step
 
 
 class Inputs(NamedTuple):
-    """What the models of one seed share.
+    """What the models that train together share.
 
     Attributes:
         params: First weights.
-        order: `[epochs, steps, B]` item of each place in each batch; -1 pads an epoch's last batch.
-        features: `[N, D]` training features.
-        test_features: `[M, D]`, scored after every epoch, and never trained on.
-        test_labels: `[M]` their clean classes.
+        order: `[steps, B]` item of each place in each batch; -1 is padding. Steps past the last stop are not taken.
+        stops: `[S]` rising numbers of steps, after each of which the test items are classified.
+        horizon: The number of steps that schedules take for the whole training.
+        features: `[N, D]`, of which only the rows in `order` are trained on.
+        test_features: `[M, D]`.
     """
 
     params: Any
     order: jax.Array
+    stops: jax.Array
+    horizon: jax.Array
     features: jax.Array
     test_features: jax.Array
-    test_labels: jax.Array
 
 
 class Outcome(NamedTuple):
     """How one model did.
 
     Attributes:
-        num_correct: `[epochs]` test items classified correctly after each epoch.
+        predictions: `[S, M]` the test items' classes at each stop.
+        params: The weights at the last stop.
         finite: False if the weights or the optimiser's state overflowed.
     """
 
-    num_correct: jax.Array
+    predictions: jax.Array
+    params: Any
     finite: jax.Array
 
 
@@ -59,7 +63,7 @@ def bytes_per_model(inputs: Inputs, num_classes: int) -> int:
     """Roughly the device memory that one more model in a chunk takes."""
     leaves = jax.tree.leaves(inputs.params)
     num_units = sum(leaf.size for leaf in leaves if leaf.ndim == 1)
-    activations = num_units * (3 * inputs.order.shape[-1] + 2 * len(inputs.test_labels))
+    activations = num_units * (3 * inputs.order.shape[-1] + 2 * len(inputs.test_features))
     return 4 * (8 * sum(leaf.size for leaf in leaves) + activations + 3 * len(inputs.features) * num_classes)
 
 
@@ -71,23 +75,32 @@ def train(
     form: str,
     learning_rate: float,
     correction: settings.Correction,
+    average: bool = False,
 ) -> Outcome:
-    """Trains one model with Adam."""
+    """Trains one model with Adam.
+
+    With `average`, the model at a stop is the mean of the weights since the stop before. That removes most of the
+    minibatches' noise, as a falling learning rate would, but for every stop of one run.
+    """
     optimizer = optax.adam(learning_rate)
     update = partial(step.update, model=model, optimizer=optimizer, form=form, correction=correction)
-    num_steps = inputs.order[..., 0].size
-    progress = jnp.arange(num_steps).reshape(inputs.order.shape[:2]) / num_steps
 
-    def run_step(state: step.State, plan: tuple[jax.Array, jax.Array]) -> tuple[step.State, None]:
-        places, done = plan
+    def run_step(number: jax.Array, carried: tuple[step.State, Any], first: jax.Array) -> tuple[step.State, Any]:
+        state, mean = carried
+        places = inputs.order[number]
         items = jnp.maximum(places, 0)
-        return update(state, objective, step.Batch(inputs.features[items], items, places >= 0, done)), None
+        state = update(
+            state, objective, step.Batch(inputs.features[items], items, places >= 0, number / inputs.horizon)
+        )
+        return state, optax.incremental_update(state.params, mean, 1 / (number - first + 1)) if average else None
 
-    def run_epoch(state: step.State, plan: tuple[jax.Array, jax.Array]) -> tuple[step.State, jax.Array]:
-        state, _ = jax.lax.scan(run_step, state, plan)
-        logits: Any = model.apply({"params": state.params}, inputs.test_features)
-        return state, jnp.sum(logits.T.argmax(axis=0) == inputs.test_labels)
+    def run_to_stop(carried: tuple[step.State, Any], span: jax.Array) -> tuple[tuple[step.State, Any], jax.Array]:
+        state, mean = jax.lax.fori_loop(span[0], span[1], partial(run_step, first=span[0]), carried)
+        logits: Any = model.apply({"params": mean if average else state.params}, inputs.test_features)
+        return (state, mean), logits.T.argmax(axis=0).astype(jnp.int16)
 
     start = step.State(inputs.params, optimizer.init(inputs.params))
-    end, num_correct = jax.lax.scan(run_epoch, start, (inputs.order, progress))
-    return Outcome(num_correct, jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(end)]).all())
+    spans = jnp.stack([jnp.pad(inputs.stops[:-1], (1, 0)), inputs.stops], axis=1)
+    (end, mean), predictions = jax.lax.scan(run_to_stop, (start, inputs.params if average else None), spans)
+    finite = jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(end)]).all()
+    return Outcome(predictions, mean if average else end.params, finite)

@@ -13,7 +13,7 @@ import warnings
 import zipfile
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -35,19 +35,30 @@ _OTHER_FORMATS = {
 }
 
 
-def load(source: str | os.PathLike[str] | pd.DataFrame, *, sheet: str = "", expected: Collection[str] = ()) -> Table:
+class _Sheet(NamedTuple):
+    """The sheet asked for, and the group of options that can ask."""
+
+    name: str
+    group: str
+
+
+def load(
+    source: str | os.PathLike[str] | pd.DataFrame, *, sheet: str = "", expected: Collection[str] = (), group: str = ""
+) -> Table:
     """Reads a table with at least one row.
 
     Args:
         source: A path or a DataFrame.
         sheet: The sheet of a workbook that has several.
         expected: Column names besides the usual ones, which help to tell the header from a title.
+        group: The options that have a field `sheet` for this file, if any do.
     """
     keys = {names.key(name) for name in expected} - {""}
     if isinstance(source, pd.DataFrame):
         loaded = table.from_frame(source)
     else:
-        loaded = _parse(os.fspath(source), sheet, lambda name: names.is_known(name) or names.key(name) in keys)
+        wanted = _Sheet(sheet, group)
+        loaded = _parse(os.fspath(source), wanted, lambda name: names.is_known(name) or names.key(name) in keys)
     if not len(loaded) or not loaded.columns:
         header = " below its header" if any(column.name for column in loaded.columns) else ""
         raise InputError(f"{loaded.source} has no rows{header}, so it is empty. Check that it was saved in full.")
@@ -96,7 +107,7 @@ def read_bytes(source: str) -> bytes:
         return unpacked.read(size)
 
 
-def _parse(source: str, sheet: str, is_known: Callable[[str], bool]) -> Table:
+def _parse(source: str, sheet: _Sheet, is_known: Callable[[str], bool]) -> Table:
     data = read_bytes(source)
     if data.startswith(b"PK\x03\x04"):
         with reporting(source, "xlsx"), warnings.catch_warnings(action="ignore"):
@@ -167,7 +178,7 @@ def _long_texts(data: bytes, about: Any) -> list[str]:
     return sorted(found)
 
 
-def _workbook(source: str, data: bytes, sheet: str, is_known: Callable[[str], bool]) -> Table:
+def _workbook(source: str, data: bytes, sheet: _Sheet, is_known: Callable[[str], bool]) -> Table:
     import openpyxl
 
     parts = zipfile.ZipFile(io.BytesIO(data)).infolist()
@@ -186,11 +197,12 @@ def _workbook(source: str, data: bytes, sheet: str, is_known: Callable[[str], bo
     top = head[: table.find_header(head, is_known) + 1]
     columns = table.collect(source, itertools.islice(rows(book[title]), len(top), None), len(top[-1]), len(top) + 1)
     read = table.from_grid(source, top, columns)
-    chosen = (f"Read the sheet {names.quote(title)}, the only one with a table.",) * (len(heads) > 1 and not sheet)
+    chosen = (f"Read the sheet {names.quote(title)}, the only one with a table.",) * (len(heads) > 1 and not sheet.name)
     return dataclasses.replace(read, notices=chosen + read.notices)
 
 
-def _sheet(source: str, heads: dict[str, list[list[str]]], wanted: str) -> str:
+def _sheet(source: str, heads: dict[str, list[list[str]]], sheet: _Sheet) -> str:
+    wanted = sheet.name
     filled = [title for title, head in heads.items() if any(map(table.extent, head))]
     if not filled:
         raise InputError(f"{source} is empty. Check that it was saved in full.")
@@ -198,9 +210,10 @@ def _sheet(source: str, heads: dict[str, list[list[str]]], wanted: str) -> str:
     found = [title for title in filled if title.casefold() == wanted.casefold()] if wanted else tables
     if len(found) != 1:
         problem = f"no table on a sheet {names.quote(wanted)}" if wanted else "several sheets"
-        raise InputError(
-            f"{source} has {problem}. Choose from {names.listing(filled, 12)} with {names.option('sheet')}."
+        how = (
+            f" with {names.option('sheet', group=sheet.group)}" if sheet.group else ", and save it as a file of its own"
         )
+        raise InputError(f"{source} has {problem}. Choose from {names.listing(filled, 12)}{how}.")
     return found[0]
 
 

@@ -103,5 +103,5 @@ def count(number: int, noun: str) -> str:
 
 def option(name: str, value: str = "NAME", group: str = "labels") -> str:
     """How to set an option, on the command line and from Python."""
-    in_python = f"{name}=" if group == "labels" else f"call the column {name!r}"
+    in_python = f"{name}=" if group in ("labels", "features") else f"call the column {name!r}"
     return f"--config.{group}.{name}={value} (in Python, {in_python})"

@@ -1,7 +1,5 @@
 """Each item's class probabilities, from the user's own model."""
 
-import io
-import math
 import os
 from typing import Any
 
@@ -11,9 +9,8 @@ import pyarrow as pa
 
 from labelsep.annotations import Annotations
 from labelsep.data import files
-from labelsep.data.files import Column, Table, limits, names
+from labelsep.data.files import Column, Table, arrays, limits, names
 from labelsep.data.files.cells import lookup, texts
-from labelsep.data.files.formats import read_bytes, reporting
 from labelsep.data.files.names import listing, quote
 from labelsep.data.labels import _classes, _columns, _gold
 from labelsep.errors import InputError
@@ -41,7 +38,7 @@ def read_prior(annotations: Annotations, source: Any) -> np.ndarray:
             annotations, files.load(source, expected=texts(annotations.classes).to_pylist()), name
         )
     else:
-        values, rest = _as_numbers(_npy(name) if is_path else source, name, annotations), 0.0
+        values, rest = _as_numbers(arrays.npy(name) if is_path else source, name, annotations), 0.0
         rows = _gold.row_of_each_item(annotations, len(values), name)
     present = np.flatnonzero(rows >= 0)
     values, rest = values[rows[present]], np.broadcast_to(rest, len(values))[rows[present]]
@@ -62,17 +59,6 @@ def read_prior(annotations: Annotations, source: Any) -> np.ndarray:
     prior = np.full((len(rows), values.shape[1]), np.nan, np.float32)
     prior[present] = values / sums[:, None]
     return prior
-
-
-def _npy(name: str) -> np.ndarray:
-    file = io.BytesIO(read_bytes(name))
-    with reporting(name, "an array of numbers"):
-        version = np.lib.format.read_magic(file)
-        read_header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
-        shape, _, dtype = read_header(file)
-        limits.check(name, math.prod(shape) * dtype.itemsize, limits.MAX_BYTES, "bytes")
-        file.seek(0)
-        return np.load(file, allow_pickle=False)
 
 
 def _as_numbers(source: Any, name: str, annotations: Annotations) -> np.ndarray:

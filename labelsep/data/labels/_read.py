@@ -42,7 +42,8 @@ def read(source: Any, reading: Reading = Reading()) -> Annotations:  # noqa: B00
             return assemble(_arrays.read(source, reading.layout), _arrays.SOURCE, reading.repeats)
         counts = pd.DataFrame(_arrays.as_array(source, 2, "an [N, C] array of counts")).rename_axis("item")
         return dataclasses.replace(read(counts, reading), source=_arrays.SOURCE)
-    table = files.load(source, sheet=reading.sheet, expected=[reading.item, reading.annotator, reading.label])
+    expected = [reading.item, reading.annotator, reading.label]
+    table = files.load(source, sheet=reading.sheet, expected=expected, group="labels")
     name, notices = table.source, table.notices
     answers = _answers(table, reading)
     del table  # Its text takes more memory than everything that follows.

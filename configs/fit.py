@@ -1,0 +1,15 @@
+"""Trains one model on your labels and features.
+
+    labelsep fit --labels FILE --features FILE
+
+treatment is likelihood, posterior, separate, em or majority. loss is ce, or with the last three also backward, forward
+or peer. model.name (linear or mlp), train.l2 and train.epochs are chosen on held-out labels unless you set them.
+"""
+
+from ml_collections import ConfigDict
+
+from labelsep.config import defaults
+
+
+def get_config() -> ConfigDict:
+    return defaults("fit")

@@ -1,0 +1,98 @@
+"""The options that `fit`, `advise` and `budget` share, and reading their inputs."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypedDict
+
+from labelsep import settings, treatments
+from labelsep._fields import MAX_SEED, Fields
+from labelsep.annotations import Annotations
+from labelsep.api.aggregating import aggregation_settings
+from labelsep.api.reading import several
+from labelsep.data import features as feature_files
+from labelsep.data import labels
+from labelsep.errors import InputError, suggest
+from labelsep.models import vectors
+
+
+class Options(TypedDict, total=False):
+    """The keyword arguments of `fit`, `advise` and `budget`. docs/advise.md has their meanings and defaults."""
+
+    gold: Any
+    groups: Any
+    measure: str
+    folds: int
+    model: str
+    hidden: int
+    l2: float | None
+    epochs: int | None
+    batch_size: int
+    learning_rate: float | None
+    item: str
+    sheet: str
+    ignore: Iterable[str]
+    keep: Iterable[str]
+    standardize: bool
+    method: str
+    shrinkage: float
+    calibrate: bool
+    max_steps: int
+    tolerance: float
+    seed: int
+
+
+# The config field of each argument: the one that ends in its name, but for `model`.
+FIELDS = {"model" if field == "model.name" else field.rpartition(".")[2]: field for field in settings.LEARNING}
+
+
+def prepare(
+    annotations: Any, features: Any, methods: tuple[tuple[str, str], ...], options: Mapping[str, Any]
+) -> tuple[feature_files.Examples, settings.Learn]:
+    """Checks the `Options`, then reads and joins the inputs."""
+    known = Options.__annotations__
+    if unknown := [name for name in options if name not in known]:
+        raise InputError(f"There is no option {unknown[0]!r}.{suggest(unknown[0], known)}\nUse {', '.join(known)}.")
+    values = settings.LEARNING | {FIELDS[name]: x for name, x in options.items() if name != "gold" and x is not None}
+    learn, groups = _learn(values, methods), values["validation.groups"]
+    reading = settings.FeatureReading(
+        item=str(values["features.item"]),
+        sheet=str(values["features.sheet"]),
+        ignore=tuple(map(str, several(values["features.ignore"]))),
+        keep=tuple(map(str, several(values["features.keep"]))),
+        groups=groups if isinstance(groups, str) else "",
+    )
+    votes = annotations if isinstance(annotations, Annotations) else labels.read(annotations)
+    if options.get("gold") is not None:
+        votes = labels.with_gold(votes, options["gold"])
+    return feature_files.join(votes, features, reading, None if isinstance(groups, str) else groups), learn
+
+
+def one_method(treatment: str, loss: str) -> tuple[tuple[str, str], ...]:
+    """The checked pairing that `fit` or `budget` trains."""
+    fields = Fields({"treatment": treatment, "loss": loss})
+    treatment, loss = fields.choice("treatment", treatments.NAMES), fields.choice("loss", settings.LOSSES)
+    if not settings.pairings((treatment,), (loss,)):
+        raise InputError(
+            f"The treatment {treatment} already models the noise, so it goes with the ce loss only.\n"
+            f"For the {loss} loss, set treatment to separate, majority or em."
+        )
+    return ((treatment, loss),)
+
+
+def _learn(values: dict[str, Any], methods: tuple[tuple[str, str], ...]) -> settings.Learn:
+    fields = Fields(values)
+    network = fields.choice("model.name", ("auto", *vectors.NAMES))
+    given = {field for field, value in values.items() if value is not None}
+    return settings.Learn(
+        methods=methods,
+        networks=vectors.NAMES if network == "auto" else (network,),
+        hidden=fields.integer("model.hidden", 1, 16_384),
+        epochs=fields.integer("train.epochs", 1, 10_000) if "train.epochs" in given else None,
+        l2=fields.number("train.l2", "from 0 to 1,000", lambda l2: 0 <= l2 <= 1000) if "train.l2" in given else None,
+        batch_size=fields.integer("train.batch_size", 1, 1_000_000),
+        learning_rate=fields.positive("train.learning_rate") if "train.learning_rate" in given else None,
+        standardize=bool(values["features.standardize"]),
+        num_folds=fields.integer("validation.folds", 2, 20),
+        measure=fields.choice("validation.measure", settings.MEASURES),
+        aggregation=aggregation_settings(values),
+        seed=fields.integer("seed", 0, MAX_SEED),
+    )

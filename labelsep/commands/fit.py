@@ -1,0 +1,41 @@
+"""`fit`: one model from the user's labels and features. `advise` and `budget` read theirs in the same way."""
+
+from pathlib import Path
+
+from ml_collections import ConfigDict
+
+from labelsep import settings
+from labelsep.api import options
+from labelsep.commands import flatten, inputs, workdir
+from labelsep.data import labels
+from labelsep.data.features import Examples
+from labelsep.reports import learning as report
+from labelsep.tasks.learning import advise as task
+from labelsep.tasks.learning import store
+
+
+def run(config: ConfigDict, folder: Path) -> None:
+    """Trains the model, and writes it to `folder`."""
+    learn(config, folder, options.one_method(config.treatment, config.loss), compare=False)
+
+
+def learn(config: ConfigDict, folder: Path, methods: tuple[tuple[str, str], ...], *, compare: bool) -> None:
+    """Cross-validates the methods, and writes the best one's model with the results."""
+    examples, how, paths = read(config, methods)
+    outputs = (*(report.ADVICE_OUTPUTS if compare else report.FIT_OUTPUTS), f"model/{store.RECORD}")
+    with workdir.claim(folder, config, outputs, paths):
+        results, classifier = task.run(examples, how, compare=compare)
+        model = {f"model/{name}": content for name, content in store.files(classifier).items()}
+        workdir.publish(folder, config, report.files(results, with_page=config.report) | model, outputs)
+        store.tidy(folder / "model")
+    print(report.conclusion(results))
+    made = ["model", *["labels.csv"] * compare, *["report.html"] * config.report]
+    print("Results: " + ", ".join(str(folder / name) for name in made))
+
+
+def read(config: ConfigDict, methods: tuple[tuple[str, str], ...]) -> tuple[Examples, settings.Learn, list[Path]]:
+    """The joined inputs, the checked settings, and the paths that were read."""
+    paths, fields = inputs.paths(config, "labels", "features"), flatten(config)
+    votes = labels.without(inputs.annotations(config, paths), [name for name in config.labels.exclude if name != ""])
+    given = {name: fields[field] for name, field in options.FIELDS.items()}
+    return *options.prepare(votes, paths["features"], methods, given), list(paths.values())

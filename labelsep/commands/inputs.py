@@ -1,0 +1,30 @@
+"""The user's files, as the commands that take them read them."""
+
+from pathlib import Path
+
+from ml_collections import ConfigDict
+
+from labelsep.annotations import Annotations
+from labelsep.api.reading import read_annotations
+from labelsep.commands import FILES, user_path
+from labelsep.data import labels
+from labelsep.errors import InputError
+
+
+def paths(config: ConfigDict, *required: str) -> dict[str, Path]:
+    """The files that the config names, by their flags."""
+    given = {flag: user_path(config[flag].path) for flag in FILES if flag in config and config[flag].get("path")}
+    if lacking := [flag for flag in required if flag not in given]:
+        usage = " ".join(f"--{flag} {'FOLDER' if flag == 'model' else 'FILE'}" for flag in required)
+        what = {"labels": "annotation file", "features": "file of features", "model": "saved model"}[lacking[0]]
+        raise InputError(f"Name your {what}: labelsep {config.command} {usage}")
+    return given
+
+
+def annotations(config: ConfigDict, given: dict[str, Path]) -> Annotations:
+    """The labels, with any gold. Nobody is left out yet."""
+    options = {name: value for name, value in config.labels.items() if name not in ("path", "exclude")}
+    votes = read_annotations(given["labels"], **options)
+    if "gold" not in given:
+        return votes
+    return labels.with_gold(votes, given["gold"], item=config.gold.item, label=config.gold.label)

@@ -1,0 +1,100 @@
+"""Features that come as an array, in Python or in a NumPy file."""
+
+import dataclasses
+import math
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from labelsep import settings
+from labelsep.data.features._encoding import Encoding
+from labelsep.data.features._table import FeatureTable
+from labelsep.data.files import Cells, arrays, limits
+from labelsep.data.files.names import count, listing, quote
+from labelsep.errors import InputError
+
+
+def read(source: Any, options: settings.FeatureReading) -> FeatureTable:
+    """Reads `[M, ...]` numbers. An `.npz` file may also have `ids`, and the array that `options.groups` names."""
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the features array"
+    id_name, group_name = (options.item or "ids").lower(), options.groups.lower()
+    if name.lower().endswith(".npz"):
+        found, listed = arrays.npz(name, {"features", id_name, group_name})
+    else:
+        found, listed = {"features": arrays.npy(name) if name.lower().endswith(".npy") else source}, []
+    for key in filter(None, ("features", options.item.lower(), group_name)):
+        if key not in found:
+            has = f"It has {listing(listed, 12)}." if listed else "It is one array, without names."
+            raise InputError(
+                f"{name} has no array called {quote(key)}. {has}\nSave np.savez(path, {key}=..., ...), or use a table."
+            )
+    numbers = _numbers(name, found["features"])
+    notices = []
+    if numbers.ndim > 2:
+        notices.append(f"Took each row of {name}, of shape {numbers.shape[1:]}, as one flat vector.")
+    numbers = numbers.reshape(len(numbers), -1)
+    order = [str(k) for k in range(numbers.shape[1])]
+    if options.ignore or options.keep:
+        raise InputError(f"{name} has no named columns to ignore or keep. Remove them from the array, or use a table.")
+    numbers, gaps = finite(numbers, order)
+    ids, groups = (_per_row(name, key, found.get(key), len(numbers)) for key in (id_name, group_name))
+    if ids is not None and not ids.filled.all():
+        raise InputError(f"{name} has no id for row {ids.filled.argmin()}. Fill it in, or remove the row.")
+    return FeatureTable(name, ids, "", tuple(order), numbers, {}, tuple(order), groups, (*notices, *gaps))
+
+
+def like(read: FeatureTable, encoding: Encoding) -> FeatureTable:
+    """An array's columns under a model's names. They must be in the order that it was trained on."""
+    if encoding.levels:
+        raise InputError(f"The model has text features, such as {listing(encoding.levels, 2)}, so it needs a table.")
+    width = len(read.names)
+    if width != len(encoding.order):
+        raise InputError(
+            f"{read.source} has {count(width, 'column')}, but the model was trained on {len(encoding.order):,}.\n"
+            "Give a row per item, with the same features in the same order."
+        )
+    place = {name: k for k, name in enumerate(encoding.order)}
+    columns = [place[name] for name in encoding.names]
+    numbers = read.numbers if columns == list(range(width)) else read.numbers[:, columns]
+    return dataclasses.replace(read, names=encoding.names, numbers=numbers, order=encoding.order)
+
+
+def finite(numbers: np.ndarray, columns: Sequence[str]) -> tuple[np.ndarray, list[str]]:
+    """The numbers with NaN for what is infinite, and a notice if there are gaps. The input is not changed."""
+    gaps = np.count_nonzero(~np.isfinite(numbers), axis=0)
+    if not gaps.any():
+        return numbers, []
+    named = [name for name, size in zip(columns, gaps, strict=True) if size]
+    notice = (
+        f"Filled {count(int(gaps.sum()), 'gap')} (missing or not finite) with the column's mean in training, "
+        f"under {listing(named)}."
+    )
+    return np.where(np.isinf(numbers), np.float32(np.nan), numbers), [notice]
+
+
+def _numbers(name: str, source: Any) -> np.ndarray:
+    limits.check(name, math.prod(getattr(source, "shape", ())), limits.MAX_CELLS, "numbers", "Use fewer features.")
+    try:
+        values = np.asarray(source.toarray() if hasattr(source, "toarray") else source)
+        if values.dtype.kind not in "biufOV" or not values.ndim:
+            raise TypeError
+        with np.errstate(over="ignore"):
+            numbers = values.astype(np.float32, copy=False)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"{name} is not an array of numbers with a row per item. For text, or rows with ids, use a table."
+        ) from None
+    if not numbers.size:
+        raise InputError(f"{name} has the shape {numbers.shape}, so it is empty. Give a row of numbers per item.")
+    return numbers
+
+
+def _per_row(name: str, key: str, values: np.ndarray | None, num_rows: int) -> Cells | None:
+    if values is None:
+        return None
+    if values.shape not in ((num_rows,), (num_rows, 1)):
+        raise InputError(f"{name} has {count(num_rows, 'row')} of features, but {key} of shape {values.shape}.")
+    return Cells.of(list(values.ravel())) if values.dtype.kind in "Sf" else Cells.of(pd.Index(values.ravel()))

@@ -1,0 +1,88 @@
+"""Features as the numbers that a network takes: scaled, imputed and one-hot, as fitted on the training rows."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from labelsep.data.features._table import FeatureTable
+
+MAX_LEVELS = 100  # Of a text column. Rarer values share the code of all zeros.
+_CLIP = 10  # Standard deviations, so that one wild value cannot decide a prediction.
+_CHUNK_CELLS = 2**21
+_ALIGNMENT = 64  # Bytes. JAX then shares an array among CPU devices, and copies nothing.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Encoding:
+    """What a model needs to know of its features.
+
+    Attributes:
+        names: The numeric columns.
+        mean: `[D]` their means, which also fill the gaps.
+        scale: `[D]` their factors; 0 for a column that never varied.
+        levels: The values of each text column that get a column of their own.
+        order: All names, in the order of the training input.
+        id_name: The header of its ids.
+    """
+
+    names: tuple[str, ...]
+    mean: np.ndarray
+    scale: np.ndarray
+    levels: dict[str, tuple[str, ...]]
+    order: tuple[str, ...]
+    id_name: str
+
+    @classmethod
+    def fit(cls, table: FeatureTable, rows: np.ndarray, *, standardize: bool) -> "Encoding":
+        """Fits to these rows alone. Without `standardize`, all numeric columns share one factor."""
+        chunks = np.array_split(rows, 1 + len(rows) * len(table.names) // _CHUNK_CELLS)
+        sizes = np.maximum(sum(np.count_nonzero(~np.isnan(table.numbers[chunk]), axis=0) for chunk in chunks), 1)
+        mean = sum(np.nansum(table.numbers[chunk], axis=0, dtype=np.float64) for chunk in chunks) / sizes
+        variance = sum(np.nansum((table.numbers[chunk] - mean) ** 2, axis=0) for chunk in chunks) / sizes
+        varies = variance > np.maximum(1e-7 * np.abs(mean), 1e-30) ** 2
+        if not standardize and varies.any():
+            variance = np.full_like(variance, variance[varies].mean())
+        levels = {}
+        for name, values in table.text.items():
+            counts = np.bincount(values.codes[rows], minlength=len(values.categories))
+            commonest = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
+            levels[name] = tuple(values.categories[np.sort(commonest[counts[commonest] > 1])])
+        scale = varies / np.sqrt(np.where(varies, variance, 1))
+        return cls(table.names, mean, scale, levels, table.order, table.id_name)
+
+    @property
+    def width(self) -> int:
+        """The number of encoded columns."""
+        return len(self.names) + sum(map(len, self.levels.values()))
+
+    def apply(self, table: FeatureTable, width: int = 0) -> np.ndarray:
+        """`[M, width]` float32. Any columns past the encoding's own are zero."""
+        shape = (len(table), max(width, self.width))
+        memory = np.zeros(4 * shape[0] * shape[1] + _ALIGNMENT, np.uint8)
+        encoded = np.ndarray(shape, np.float32, memory, offset=-memory.ctypes.data % _ALIGNMENT)
+        step, first = 1 + _CHUNK_CELLS // max(shape[1], 1), len(self.names)
+        for rows in (slice(start, start + step) for start in range(0, len(table), step)):
+            scaled = np.clip((table.numbers[rows] - self.mean) * self.scale, -_CLIP, _CLIP)
+            encoded[rows, :first] = np.where(np.isnan(scaled), 0, scaled)
+        for name, levels in self.levels.items():
+            codes = self.codes(table, name)
+            encoded[codes >= 0, first + codes[codes >= 0]] = 1
+            first += len(levels)
+        return encoded
+
+    def codes(self, table: FeatureTable, name: str) -> np.ndarray:
+        """`[M]` the place of each value of a text column among its levels; -1 for any other value."""
+        place, values = {level: k for k, level in enumerate(self.levels[name])}, table.text[name]
+        return np.array([place.get(value, -1) for value in values.categories])[values.codes]
+
+    def to_json(self) -> dict[str, Any]:
+        """As plain lists and numbers."""
+        return vars(self) | {"mean": self.mean.tolist(), "scale": self.scale.tolist()}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Encoding":
+        """The inverse of `to_json`."""
+        levels = {name: tuple(values) for name, values in saved["levels"].items()}
+        mean, scale = np.array(saved["mean"]), np.array(saved["scale"])
+        return cls(tuple(saved["names"]), mean, scale, levels, tuple(saved["order"]), saved["id_name"])

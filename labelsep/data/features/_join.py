@@ -1,0 +1,146 @@
+"""Matching each labelled item with its row of features."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from labelsep import settings
+from labelsep.annotations import Annotations
+from labelsep.data.features import _read
+from labelsep.data.features._encoding import MAX_LEVELS
+from labelsep.data.features._table import FeatureTable
+from labelsep.data.files import Cells, limits, names
+from labelsep.data.files.cells import lookup, natural_order, texts
+from labelsep.data.files.names import count, listing, quote
+from labelsep.data.labels import _gold
+from labelsep.errors import InputError
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Examples:
+    """The items that have both labels and features.
+
+    Attributes:
+        labels: Of those N items, with all classes and annotators.
+        features: A row for each.
+        groups: `[N]` numbers from 0. An item without a group is one of its own.
+        everything: The labels of all items.
+        positions: `[N]` in `everything.items`.
+        notices: What the readers decided or left out.
+    """
+
+    labels: Annotations
+    features: FeatureTable
+    groups: np.ndarray
+    everything: Annotations
+    positions: np.ndarray
+    notices: tuple[str, ...]
+
+
+def join(labels: Annotations, source: Any, options: settings.FeatureReading, groups: Any = None) -> Examples:
+    """Reads features, and joins them to the labels by id.
+
+    Args:
+        labels: The labels.
+        source: A path, a DataFrame or an array.
+        options: How to read it.
+        groups: In place of a column of them: a Series or dict by id, or a value for each row of the features.
+    """
+    table = _read.read(source, labels, options)
+    width = len(table.names) + sum(min(len(values.categories), MAX_LEVELS) for values in table.text.values())
+    limits.check(table.source, len(table) * width, limits.MAX_CELLS, "numbers when encoded", "Use fewer features.")
+    ids, notices = _ids(table, labels)
+    at = _gold.positions(ids, labels.items)
+    matched = np.flatnonzero(at >= 0)
+    if not len(matched):
+        remedy = f"Name the column of ids with {names.option('item', group='features')}."
+        if table.ids is None or table.id_name == "":
+            remedy = "Without ids, row i is item i. Add a column 'item', or an array 'ids' to an .npz file."
+        raise _gold.no_match(labels, table.source, ids, remedy)
+    row_of = np.full(len(labels.items), -1)
+    row_of[at[matched]] = matched
+    _check_repeats(table, ids, matched, row_of[at[matched]])
+    positions = np.flatnonzero(row_of >= 0)
+    spare = ids.take(at < 0).used()
+    theirs = ids.index(natural_order(ids.text)) if not len(spare.text) else spare.index(natural_order(spare.text))
+    if len(lacking := labels.items[row_of < 0]):
+        notices.append(
+            f"{table.source} has no features for {count(len(lacking), 'item')}, which cannot be trained on: "
+            f"{listing(lacking)}. It has {listing(theirs, 3)}."
+        )
+    if len(spare.text):
+        notices.append(
+            f"No labels match {count(len(theirs), 'id')} in {table.source}: {listing(theirs)}. "
+            f"The labels have {listing(lacking if len(lacking) else labels.items, 3)}."
+        )
+    some, features = _of_items(labels, positions), table.take(row_of[positions])
+    grouping = features.groups if groups is None else _given_groups(groups, table, row_of[positions], some.items)
+    codes = np.full(len(positions), -1) if grouping is None else grouping.codes
+    if grouping is not None and (codes < 0).any():
+        notices.append(f"There is no group for {count(int((codes < 0).sum()), 'item')}, so each is a group of its own.")
+    numbers, _ = pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))
+    return Examples(some, features, numbers, labels, positions, (*labels.notices, *table.notices, *notices))
+
+
+def _ids(table: FeatureTable, labels: Annotations) -> tuple[Cells, list[str]]:
+    """The table's ids, or else its rows' numbers."""
+    numbers = Cells.of(pd.RangeIndex(len(table)))
+    if table.ids is not None and (table.id_name or not table.ids.text.equals(numbers.text)):
+        return table.ids, []
+    from_one = Cells.of(pd.RangeIndex(1, len(table) + 1))
+    if texts(labels.items).equals(from_one.text):
+        return from_one, [
+            f"The items are 1 to {len(table):,} and {table.source} has no ids, so its first row is item 1."
+        ]
+    return numbers if table.ids is None else table.ids, []
+
+
+def _check_repeats(table: FeatureTable, ids: Cells, rows: np.ndarray, chosen: np.ndarray) -> None:
+    """An item may have several rows, as in a file with a row per label, if they agree."""
+    rows, chosen = rows[rows != chosen], chosen[rows != chosen]
+    columns = [*zip(table.names, table.numbers.T, strict=True), *((n, v.codes) for n, v in table.text.items())]
+    for name, values in columns if len(rows) else ():
+        ours, theirs = values[rows], values[chosen]
+        if (differs := (ours != theirs) & ((ours == ours) | (theirs == theirs))).any():
+            raise InputError(
+                f"{table.source} has several rows for the item {quote(ids.at(rows[differs][0]))}, which differ under "
+                f"{quote(name)}.\nKeep one row per item, or leave the column out with "
+                f"{names.option('ignore', group='features')}."
+            )
+
+
+def _of_items(labels: Annotations, positions: np.ndarray) -> Annotations:
+    if len(positions) == len(labels.items):
+        return labels
+    place = np.full(len(labels.items), -1, np.int32)
+    place[positions] = np.arange(len(positions))
+    kept = place[labels.item] >= 0
+    arrays = {name: getattr(labels, name)[kept] for name in ("annotator", "label", "weight")}
+    items, gold = labels.items[positions], labels.gold[positions]
+    return dataclasses.replace(labels, items=items, item=place[labels.item[kept]], gold=gold, **arrays)
+
+
+def _given_groups(groups: Any, table: FeatureTable, rows: np.ndarray, items: pd.Index) -> Cells:
+    """Each item's group, from Python's `groups`."""
+    if isinstance(groups, Mapping) or (isinstance(groups, pd.Series) and not _is_a_column(groups, table)):
+        by_id = pd.Series(groups)
+        at, cells = _gold.positions(Cells.of(by_id.index), items), Cells.of(by_id)
+        if not (at >= 0).any():
+            raise InputError(f"No id of the groups is an item. They have {listing(by_id.index)}.")
+        row_of = np.full(len(items), -1)
+        row_of[at[at >= 0]] = np.flatnonzero(at >= 0)
+        return dataclasses.replace(cells, codes=lookup(cells.codes, row_of))
+    if np.shape(groups) != (len(table),):
+        raise InputError(
+            f"groups must name a column of the features, or have a value for each of their {len(table):,} rows."
+        )
+    return Cells.of(pd.Series(np.asarray(groups))).take(rows)
+
+
+def _is_a_column(groups: pd.Series, table: FeatureTable) -> bool:
+    """Whether a Series comes from a DataFrame with its ids in another column, so that its index holds no ids."""
+    numbered = groups.index.name is None and groups.index.dtype.kind in "iu"
+    return numbered and bool(table.id_name) and len(groups) == len(table)

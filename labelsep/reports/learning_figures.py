@@ -1,0 +1,65 @@
+"""The figures of `advise`, `fit` and `budget`. They hold none of the user's text."""
+
+import numpy as np
+from matplotlib import colormaps, ticker
+
+from labelsep.reports import plots
+from labelsep.results import AdviceResults, BudgetResults
+
+_DEPTH = 10  # Points below the best score that the tuning figure still shows.
+
+
+def candidates(results: AdviceResults, measure: str) -> bytes:
+    """Each candidate's difference from the chosen one, with two standard errors."""
+    table = results.results.sort_values(["score", "chosen"], kind="stable")
+    figure, axes = plots.grid(1, 1, (7.5, 0.3 + 0.27 * len(table)))
+    panel, colours = axes[0, 0], table["treatment"].map(plots.COLOURS).tolist()
+    places, gaps, errors = np.arange(len(table)), 100 * table["difference"], 200 * table["difference_error"]
+    panel.axvline(0, color="0.6", linewidth=1)
+    panel.hlines(places, gaps - errors, gaps + errors, colours, alpha=0.5, linewidth=2)
+    panel.scatter(gaps, places, np.where(table["chosen"], 110, 36), colours, zorder=3)
+    panel.set_yticks(places, table["treatment"] + ", " + table["loss"] + np.where(table["chosen"], " (chosen)", ""))
+    panel.set(xlabel=f"points of {measure} against the chosen, with 2 standard errors", ylim=(-0.6, len(table) - 0.4))
+    return plots.png(figure)
+
+
+def tuning(results: AdviceResults, measure: str) -> bytes:
+    """The chosen treatment and loss at every setting."""
+    grid, chosen = results.grid, results.results.iloc[0]
+    grid = grid[(grid["treatment"] == results.treatment) & (grid["loss"] == results.loss)]
+    networks, epochs = grid.groupby("model"), sorted(set(grid["epochs"]))
+    figure, axes = plots.grid(1, len(networks), (4.2, 2.7), sharey="all")
+    colours = colormaps["viridis"](np.linspace(0.85, 0, len(epochs)))
+    for panel, (network, rows) in zip(axes[0], networks, strict=True):
+        penalties = sorted(set(rows["l2"]))
+        for colour, (number, line) in zip(colours, rows.groupby("epochs"), strict=True):
+            name = f"{number} epoch" + "s" * (number != 1)
+            panel.plot(100 * line["score"].to_numpy(), "o-", color=colour, markersize=4, label=name)
+        if network == chosen["model"]:
+            panel.plot(
+                penalties.index(chosen["l2"]), 100 * chosen["score"], "o", ms=13, mfc="none", mec="black", mew=1.5
+            )
+        panel.set_xticks(range(len(penalties)), [f"{l2:g}" for l2 in penalties], rotation=40, ha="right")
+        panel.set(title=network, xlabel="L2 penalty")
+    low, high = 100 * grid["score"].min(), 100 * grid["score"].max()
+    floor = min(max(low, high - _DEPTH), 100 * chosen["score"])
+    axes[0, 0].set(ylabel=f"{measure} (%)", ylim=(floor - 0.6, high + 0.6))
+    plots.legend(figure)
+    return plots.png(figure)
+
+
+def budget(results: BudgetResults, measure: str) -> bytes:
+    """The score against the total of labels, with a line for each number of labels per item."""
+    figure, axes = plots.grid(1, 1, (7.5, 3.8))
+    panel, lines = axes[0, 0], results.results.groupby("K")
+    for colour, (per_item, line) in zip(colormaps["viridis"](np.linspace(0, 0.85, len(lines))), lines, strict=True):
+        score, error = 100 * line["score"], 100 * line["standard_error"]
+        panel.fill_between(line["total"], score - error, score + error, color=colour, alpha=0.18, linewidth=0)
+        panel.vlines(line["total"], score - error, score + error, [colour], alpha=0.4)
+        panel.plot(line["total"], score, "o-", color=colour, label=f"{per_item} per item")
+    panel.set(xscale="log", xlabel="labels in all", ylabel=f"{measure} (%)")
+    panel.xaxis.set_major_locator(ticker.FixedLocator(sorted(set(results.results["total"]))))
+    panel.xaxis.set_major_formatter("{x:,.0f}")
+    panel.xaxis.set_minor_locator(ticker.NullLocator())
+    plots.legend(figure)
+    return plots.png(figure)

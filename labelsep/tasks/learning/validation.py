@@ -1,0 +1,163 @@
+"""Cross-validation on a user's data. All that is fitted, from the scaling to the noise, is fitted inside the fold."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from labelsep import settings
+from labelsep.annotations import Annotations
+from labelsep.data.features import Encoding, Examples
+from labelsep.data.files import limits
+from labelsep.data.files.names import count, listing, quote
+from labelsep.errors import InputError
+from labelsep.tasks import agreement, items
+from labelsep.tasks.learning import crowd, folds, objectives, scoring
+from labelsep.tasks.learning.trials import Grid, Split, Trainer
+
+MAX_TARGETS = 20_000_000  # Items x classes.
+MAX_VISITS = 200_000_000  # Items x epochs.
+LEAST_GOLD = 20
+_LEAST_ITEMS, _FEW_ITEMS = 10, 100
+
+
+class Fold(NamedTuple):
+    """`[N]` which items are trained on, and what was fitted to them."""
+
+    train: np.ndarray
+    encoding: Encoding
+    crowd: crowd.Crowd
+
+
+class Study:
+    """A user's examples, dealt into folds.
+
+    Attributes:
+        labels: The examples' labels without their gold, which no candidate may see.
+        single: Whether there is hardly more than one label per item.
+        fold_of: `[N]` each item's fold.
+        grid: The settings to try.
+    """
+
+    def __init__(self, examples: Examples, options: settings.Learn, tick: Callable[[int], Any]) -> None:
+        _check(examples, options)
+        self.examples, self.options = examples, options
+        self.labels: Annotations = dataclasses.replace(examples.labels, gold=np.full_like(examples.labels.gold, -1))
+        self.single = not crowd.has_second_opinions(self.labels)
+        voted = items.decide(agreement.vote_counts(self.labels), options.seed, counted=True).label
+        self.num_folds = min(options.num_folds, int(examples.groups.max()) + 1)
+        self.fold_of = folds.deal(examples.groups, voted, self.num_folds, np.random.default_rng(options.seed))
+        self.grid = Grid.of(options, len(voted) * (self.num_folds - 1) // self.num_folds)
+        self.trainer = Trainer(options, len(self.labels.classes), np.bincount(self.fold_of).max(), tick)
+        self.encoding = self.encode(np.ones(len(voted), bool))
+        if not (self.encoding.scale.any() or self.encoding.width > len(self.encoding.names)):
+            raise InputError(
+                f"No feature in {examples.features.source} differs between items, so nothing can be learnt."
+            )
+
+    def encode(self, train: np.ndarray) -> Encoding:
+        """Fits the encoding to the `[N]` items marked."""
+        return Encoding.fit(self.examples.features, np.flatnonzero(train), standardize=self.options.standardize)
+
+    def split(self, train: np.ndarray, encoding: Encoding) -> Split:
+        """The features under an encoding, as wide as those of all items so that the shapes never change."""
+        features = encoding.apply(self.examples.features, self.encoding.width)
+        return Split(features, np.flatnonzero(train), np.flatnonzero(~train))
+
+    @functools.cached_property
+    def folds(self) -> list[Fold]:
+        """Each fold's encoding and noise."""
+        return [self.fitted(self.fold_of != number) for number in range(self.num_folds)]
+
+    def fitted(self, train: np.ndarray) -> Fold:
+        """Fits the encoding and the noise to the `[N]` items marked."""
+        encoding = self.encode(train)
+        if self.single:
+            features = encoding.apply(self.examples.features)
+            return Fold(train, encoding, crowd.from_neighbours(self.labels, features, train, self.options.seed))
+        return Fold(train, encoding, crowd.from_annotators(self.labels, train, self.options.aggregation))
+
+    def predictions(self, methods: list[tuple[str, str]]) -> np.ndarray:
+        """`[methods, settings, N]` each item's class, from the models that did not train on it."""
+        found = np.empty((len(methods), len(self.grid.settings), len(self.fold_of)), np.int16)
+        for fold in self.folds:
+            build = functools.partial(objectives.build, fold.crowd, fold.train, seed=self.options.seed)
+            found[..., ~fold.train] = self.trainer.sweep(
+                self.split(fold.train, fold.encoding), self.grid, methods, build
+            )
+        return found
+
+    def held_out(self, values: Callable[[Fold], np.ndarray]) -> np.ndarray:
+        """`[N, C]` values, each row from the fold that holds its item out."""
+        joined = np.empty((len(self.fold_of), len(self.labels.classes)), np.float32)
+        for fold in self.folds:
+            joined[~fold.train] = values(fold)[~fold.train]
+        return joined
+
+    @functools.cached_property
+    def truth(self) -> scoring.Truth:
+        """The held-out labels, corrected for their noise."""
+        weights = self.held_out(lambda fold: scoring.unbiased(fold.crowd.posterior, fold.train))
+        return scoring.Truth(np.arange(len(weights)), weights, self.options.measure)
+
+    @functools.cached_property
+    def gold(self) -> scoring.Truth | None:
+        """The gold answers, if they are enough to score on."""
+        answers = self.examples.labels.gold
+        rows = np.flatnonzero(answers >= 0)
+        if len(rows) < LEAST_GOLD or len(np.unique(self.examples.groups[rows])) < 2:
+            return None
+        weights = (answers[rows, None] == np.arange(len(self.labels.classes))).astype(np.float32)
+        return scoring.Truth(rows, weights, self.options.measure)
+
+    def notices(self) -> list[str]:
+        """What the user should know of how far this data can be validated."""
+        num_items, num_gold = len(self.fold_of), int(np.sum(self.examples.labels.gold >= 0))
+        votes = agreement.vote_counts(self.labels)
+        rare = self.labels.classes[np.sum(votes / votes.sum(axis=1, keepdims=True), axis=0) < self.num_folds]
+        notices = list(self.examples.notices)
+        if num_items < _FEW_ITEMS:
+            notices.append(f"With only {num_items} items, every choice and estimate is rough.")
+        if self.num_folds < self.options.num_folds:
+            notices.append(f"There are only {self.num_folds} groups, and so as many folds.")
+        if len(rare):
+            notices.append(
+                f"The class {listing(rare)} has fewer items than there are folds ({self.num_folds}), so the model may "
+                "never predict it. Label more of its items, or merge it with another."
+            )
+        if num_gold and self.gold is None:
+            notices.append(
+                f"The gold answers for {count(num_gold, 'item')} are too few to score on, which takes {LEAST_GOLD} "
+                "in two groups or more."
+            )
+        if not self.single and self.folds[0].crowd.method == "pooled":
+            why = "The labels are anonymous" if self.labels.anonymous else "The method majority tells nobody apart"
+            notices.append(f"{why}, so all labels share one pooled confusion matrix.")
+        return notices
+
+
+def _check(examples: Examples, options: settings.Learn) -> None:
+    """Refuses what cannot be cross-validated."""
+    labels, source = examples.labels, examples.labels.source
+    num_items, least = len(labels.items), max(_LEAST_ITEMS, 2 * options.num_folds)
+    if num_items < least:
+        raise InputError(
+            f"Too few items have both labels and features: {num_items} of the {len(examples.everything.items):,} in "
+            f"{source}. {options.num_folds} folds need at least {least}.\n"
+            + ("Label more items." if labels is examples.everything else "Check that the two files use the same ids.")
+        )
+    if len(np.unique(labels.label)) < 2:
+        raise InputError(
+            f"The labelled items of {source} that have features are all of one class, "
+            f"{quote(labels.classes[labels.label[0]])}.\nTraining needs at least two classes."
+        )
+    if num_items - np.bincount(examples.groups).max() < _LEAST_ITEMS // 2:
+        raise InputError(
+            "All or nearly all items are in one group, so holding it out leaves nothing to train on.\n"
+            "Name a column with more groups in validation.groups, or leave that out."
+        )
+    remedy = "Use a sample of the items, or merge classes."
+    limits.check(source, num_items * len(labels.classes), MAX_TARGETS, "items times classes for training", remedy)
+    limits.check(source, num_items * (options.epochs or 1), MAX_VISITS, "items times epochs", "Lower train.epochs.")
