@@ -102,7 +102,8 @@ def page(results: BudgetResults, drawn: dict[str, bytes]) -> bytes:
     )
     text = (
         f"Each point is the mean of {results.num_draws} models, trained on samples of the labels of "
-        f"{results.num_items:,} items. Bands and differences show one standard error. A line ends where the items run out."
+        f"{results.num_items:,} items. Bands and differences show one standard error. A line ends where the items "
+        "run out."
     )
     section = Section("More items, or more labels per item?", text, drawn["budget.png"], (("Every design", shown),))
     title = f"The label budget of {Path(results.source).name}"

@@ -182,8 +182,8 @@ def page(results: AdviceResults, drawn: dict[str, bytes]) -> bytes:
         "than the scores."
     )
     tuning = (
-        f"The score of {results.treatment} with {results.loss} at every setting. The ring marks the one chosen, which is "
-        "the best once each is blended with its neighbours. grid.csv has every candidate's."
+        f"The score of {results.treatment} with {results.loss} at every setting. The ring marks the one chosen, "
+        "which is the best once each is blended with its neighbours. grid.csv has every candidate's."
     )
     sections = [
         Section(

@@ -113,7 +113,7 @@ def _weigh(labels: Annotations, votes: np.ndarray, fitted: fitting.Fitted, optio
     if not options.calibrate or options.shrinkage == 0:
         return plain
     dependence = confidence.dependence(labels, posterior, em.recall)
-    careful = confidence.calibrate(posterior, fitted.logits, fitted.outside, votes, dependence.chance)
+    careful = confidence.calibrate(posterior, fitted.joint(), votes, dependence.chance)
     shift = (careful - posterior)[labels.item, labels.label]
     return dataclasses.replace(plain, probabilities=careful, dependence=dependence, shift=shift)
 

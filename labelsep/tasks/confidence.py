@@ -62,9 +62,7 @@ def dependence(labels: Annotations, posterior: np.ndarray, recall: np.ndarray) -
     return Dependence(float(correlation), float(error), float(softmax(log_density[None])[0, 1]))
 
 
-def calibrate(
-    posterior: np.ndarray, logits: np.ndarray, outside: np.ndarray | None, votes: np.ndarray, chance: float
-) -> np.ndarray:
+def calibrate(posterior: np.ndarray, logits: np.ndarray, votes: np.ndarray, chance: float) -> np.ndarray:
     """Mixes the posterior with the estimate for dependent labels, and returns `[N, C]` probabilities.
 
     That estimate hedges the fitted weights with the plain votes, as a clique of annotators can sway EM. It then
@@ -72,8 +70,7 @@ def calibrate(
 
     Args:
         posterior: `[N, C]` EM's.
-        logits: `[N, C]` log P(class, the item's labels).
-        outside: `[N, C]` log-odds that a prior or gold adds. They do not come from the crowd, and keep their weight.
+        logits: `[N, C]` its logits. A prior in them is discounted with the labels, as a model errs on hard items too.
         votes: `[N, C]` weighted counts.
         chance: The weight of the estimate for dependent labels.
     """
@@ -83,5 +80,5 @@ def calibrate(
         sizes = np.maximum(votes[rows].sum(axis=1, keepdims=True), 1)
         hedged = logits[rows] + (1 - 1 / sizes) * np.log1p(votes[rows])
         for temperature in (1, np.sqrt(sizes), sizes):
-            mixed[rows] += chance / 3 * softmax(hedged / temperature + (0 if outside is None else outside[rows]))
+            mixed[rows] += chance / 3 * softmax(hedged / temperature)
     return mixed

@@ -37,9 +37,13 @@ class Fitted(NamedTuple):
     outside: np.ndarray | None
     trust: float = np.nan
 
+    def joint(self) -> np.ndarray:
+        """`[N, C]` the posterior's logits."""
+        return self.logits if self.outside is None else self.logits + self.outside
+
     def posterior(self) -> np.ndarray:
         """`[N, C]` P(class | all that is known of the item)."""
-        return softmax(self.logits if self.outside is None else self.logits + self.outside)
+        return softmax(self.joint())
 
 
 def fit(

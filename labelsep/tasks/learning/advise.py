@@ -11,6 +11,7 @@ from labelsep.results import AdviceResults, AggregateResults
 from labelsep.tasks import aggregate, agreement, items, theory
 from labelsep.tasks.learning import choice, crowd, estimate, objectives, winner
 from labelsep.tasks.learning.classifier import Classifier
+from labelsep.tasks.learning.trials import Setting
 from labelsep.tasks.learning.validation import Study
 
 _CLEAR = 2  # Standard errors.
@@ -23,12 +24,14 @@ def run(examples: Examples, options: settings.Learn, *, compare: bool) -> tuple[
     with tqdm(desc="Training", unit=" models", disable=None, leave=False) as progress:
         study = Study(examples, options, progress.update)
         methods = _losses_alone(options.methods) if study.single and compare else list(options.methods)
-        progress.reset((len(methods) * study.grid.num_runs + 1) * study.num_folds + 1)
+        afterwards = 2 if study.single else 1 + winner.ROUNDS
+        progress.reset((len(methods) * study.grid.num_runs + afterwards) * study.num_folds + 1)
         predictions = study.predictions(methods)
         chosen, rechosen = _choose(study, methods, predictions)
         method, setting = methods[chosen.method], study.grid.settings[chosen.settings[chosen.method]]
-        probabilities, temperature = winner.out_of_fold(study, method, setting)
-        params, noise = winner.final(study, method, setting, probabilities)
+        probabilities, temperature = winner.validated(study, method, setting)
+        opinion, noise = winner.second_opinion(study, method, _plainest(study, predictions[chosen.method], setting))
+        params = winner.final(study, method, setting, noise)
 
     accuracy, score = (estimate.score(study, name, probabilities, rechosen) for name in ("accuracy", options.measure))
     table = _results(study, methods, chosen, predictions)
@@ -39,7 +42,7 @@ def run(examples: Examples, options: settings.Learn, *, compare: bool) -> tuple[
         objectives.noise_of(noise, noise.shares, np.ones(len(probabilities), bool)),
         noise.posterior.mean(axis=0),
     )
-    improved = _improved_labels(study, probabilities) if compare else None
+    improved = _improved_labels(study, opinion) if compare else None
     notices = (*study.notices(), *_notices(study, compare, predictions, accuracy.low, shares))
     results = AdviceResults(
         treatment=method[0],
@@ -63,7 +66,7 @@ def run(examples: Examples, options: settings.Learn, *, compare: bool) -> tuple[
         noise_rate=float(1 - shares @ matrix.diagonal()),
         hints=_hints(study, matrix, shares) if compare else pd.DataFrame(),
         aggregate=improved,
-        review=None if improved is None else _review(study, improved, probabilities),
+        review=None if improved is None else _review(study, improved, opinion),
         source=examples.labels.source,
         notices=notices,
     )
@@ -94,6 +97,21 @@ def _choose(study: Study, methods: list[tuple[str, str]], predictions: np.ndarra
         other = among(fold.train)
         rechosen[~fold.train] = predictions[other.method, other.settings[other.method], ~fold.train]
     return among(np.ones(len(rechosen), bool)), rechosen
+
+
+def _plainest(study: Study, predictions: np.ndarray, best: Setting) -> Setting:
+    """The best linear setting among one method's `[settings, N]` predictions, unless it is clearly worse.
+
+    A model that can hardly copy the mistakes that the crowd shares is the better second opinion on its labels.
+    """
+    if best.network == "linear" or "linear" not in study.grid.penalties:
+        return best
+    linear = study.grid._replace(penalties={"linear": study.grid.penalties["linear"]})
+    own = predictions[None, [study.grid.settings.index(setting) for setting in linear.settings]]
+    rival = linear.settings[choice.choose(own, linear, study.truth, study.gold, study.examples.groups, 0).settings[0]]
+    both = predictions[[study.grid.settings.index(setting) for setting in (best, rival)]]
+    scores, deviations = (study.gold or study.truth).jackknife(both, study.examples.groups)
+    return best if scores[0] - scores[1] > _CLEAR * np.linalg.norm(deviations[0] - deviations[1]) else rival
 
 
 def _results(

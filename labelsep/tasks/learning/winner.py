@@ -1,6 +1,7 @@
 """The chosen candidate: its out-of-fold probabilities, and its training on all items."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,53 +12,76 @@ from labelsep.tasks.learning.trials import Setting, Split
 from labelsep.tasks.learning.validation import Fold, Study
 from labelsep.training.step import Objective
 
+ROUNDS = 3  # In which the annotators and the second opinion are fitted to each other.
 _TEMPERATURES = 2 ** np.linspace(3, -5, 33, dtype=np.float32)
 _SAMPLE_CELLS = 2**21
 
 
-def out_of_fold(study: Study, method: tuple[str, str], setting: Setting) -> tuple[np.ndarray, float]:
-    """`[N, C]` probabilities, each from the model that did not train on the item, and their temperature.
+class OutOfFold(NamedTuple):
+    """`[N, C]` probabilities, each from a model that did not train on the item, and the temperature that they have."""
 
-    A strong penalty leaves a model too unsure, and a peer loss too sure. The temperature is the highest at which the
-    held-out labels are about as likely as at any.
+    probabilities: np.ndarray
+    temperature: float
+
+
+def validated(study: Study, method: tuple[str, str], setting: Setting) -> OutOfFold:
+    """The candidate as it was cross-validated, with each fold's own model of the noise."""
+    return _out_of_fold(
+        study, method, setting, lambda fold: objectives.build(fold.crowd, fold.train, method, study.options.seed)
+    )
+
+
+def second_opinion(study: Study, method: tuple[str, str], setting: Setting) -> tuple[np.ndarray, crowd.Crowd]:
+    """Out-of-fold `[N, C]` probabilities to judge the labels by, and the noise of all items, judged with their help.
+
+    The predictions, as each item's prior, show which annotators confuse which classes. That improves the next
+    predictions. Gold is used throughout, so nothing here may be scored.
     """
+    labels, options, everyone = study.examples.labels, study.options, np.ones(len(study.fold_of), bool)
+    if study.single:
+        noise = crowd.from_neighbours(labels, study.split(everyone, study.encoding).features, everyone, options.seed)
+    else:
+        noise = crowd.from_annotators(labels, None, options.aggregation)
+    for _ in range(1 if study.single else ROUNDS):
+        objective = objectives.build(noise, everyone, method, options.seed, labels.gold)
+        probabilities, _ = _out_of_fold(study, method, setting, lambda _, same=objective: same)
+        if not study.single:
+            noise = crowd.from_annotators(labels, None, options.aggregation, prior=probabilities)
+    return probabilities, noise
 
+
+def final(study: Study, method: tuple[str, str], setting: Setting, noise: crowd.Crowd) -> Any:
+    """The weights from training on all items, with the gold answers in place of their items' labels."""
+    everyone = np.ones(len(study.fold_of), bool)
+    objective = objectives.build(noise, everyone, method, study.options.seed, study.examples.labels.gold)
+    return _train(study, study.split(everyone, study.encoding), method, setting, objective)
+
+
+def _out_of_fold(
+    study: Study, method: tuple[str, str], setting: Setting, objective: Callable[..., Objective]
+) -> OutOfFold:
     def logits(fold: Fold) -> np.ndarray:
         split = study.split(fold.train, fold.encoding)
-        params = _train(
-            study, split, method, setting, objectives.build(fold.crowd, fold.train, method, study.options.seed)
-        )
+        params = _train(study, split, method, setting, objective(fold))
         return classifier.logits(study.trainer.network(setting.network), params, split.features)
 
     scores = study.held_out(logits)
+    temperature = _temperature(study, scores)
+    return OutOfFold(confidence.softmax(scores / temperature), float(temperature))
+
+
+def _temperature(study: Study, logits: np.ndarray) -> np.float32:
+    """The highest at which the held-out labels are about as likely as at any.
+
+    A strong penalty leaves a model too unsure, and a peer loss too sure.
+    """
     likelihood = confidence.softmax(study.held_out(lambda fold: fold.crowd.log_likelihood))
     if study.gold:
         likelihood[study.gold.rows] = study.gold.weights
-    rows = slice(None, None, 1 + scores.size // _SAMPLE_CELLS)
-    evidence = np.array(
-        [
-            np.log(np.sum(confidence.softmax(scores[rows] / t) * likelihood[rows], axis=1) + 1e-4).sum()
-            for t in _TEMPERATURES
-        ]
-    )
-    temperature = _TEMPERATURES[np.argmax(evidence >= evidence.max() - 0.5)]
-    return confidence.softmax(scores / temperature), float(temperature)
-
-
-def final(
-    study: Study, method: tuple[str, str], setting: Setting, probabilities: np.ndarray
-) -> tuple[Any, crowd.Crowd]:
-    """The weights from training on all items, and the noise that they were trained with.
-
-    The annotators are judged once more, with the gold, and the out-of-fold `probabilities` as each item's prior.
-    """
-    labels, everyone, seed = study.examples.labels, np.ones(len(probabilities), bool), study.options.seed
-    split = study.split(everyone, study.encoding)
-    if study.single:
-        noise = crowd.from_neighbours(labels, split.features, everyone, seed)
-    else:
-        noise = crowd.from_annotators(labels, None, study.options.aggregation, prior=probabilities)
-    return _train(study, split, method, setting, objectives.build(noise, everyone, method, seed, labels.gold)), noise
+    rows = slice(None, None, 1 + logits.size // _SAMPLE_CELLS)
+    chances = (np.sum(confidence.softmax(logits[rows] / value) * likelihood[rows], axis=1) for value in _TEMPERATURES)
+    evidence = np.array([np.log(chance + 1e-4).sum() for chance in chances])
+    return _TEMPERATURES[np.argmax(evidence >= evidence.max() - 0.5)]
 
 
 def _train(study: Study, split: Split, method: tuple[str, str], setting: Setting, objective: Objective) -> Any:
