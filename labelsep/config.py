@@ -72,7 +72,7 @@ def _learning() -> dict[str, Any]:
     for field, value in settings.LEARNING.items():
         group, _, name = field.rpartition(".")
         if group:
-            unset = config_dict.placeholder(int if name == "epochs" else float)
+            unset = config_dict.placeholder(int if name in ("epochs", "batch_size") else float)
             groups.setdefault(group, {})[name] = unset if value is None else value
     return groups
 

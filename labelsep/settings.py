@@ -68,7 +68,7 @@ LEARNING: dict[str, Any] = {
     "model.hidden": 64,
     "train.l2": None,
     "train.epochs": None,
-    "train.batch_size": 128,
+    "train.batch_size": None,
     "train.learning_rate": None,
     **{f"aggregation.{name}": value for name, value in vars(Aggregate()).items() if name != "seed"},
 }
@@ -175,7 +175,7 @@ class Learn:
     hidden: int
     epochs: int | None
     l2: float | None
-    batch_size: int
+    batch_size: int | None
     learning_rate: float | None
     standardize: bool
     num_folds: int

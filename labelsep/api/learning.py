@@ -109,7 +109,8 @@ def advise(
     """
     methods = Fields({"treatments": several(treatments), "losses": several(losses)}).pairings(NAMES)
     results, classifier = task.run(*shared.prepare(annotations, features, methods, options), compare=True)
-    return Advice(**vars(results) | {"aggregate": Aggregate(**vars(results.aggregate))}, model=Model(classifier))
+    fields: dict[str, Any] = vars(results) | {"aggregate": Aggregate(**vars(results.aggregate))}
+    return Advice(**fields, model=Model(classifier))
 
 
 def budget(

@@ -25,7 +25,7 @@ class Options(TypedDict, total=False):
     hidden: int
     l2: float | None
     epochs: int | None
-    batch_size: int
+    batch_size: int | None
     learning_rate: float | None
     item: str
     sheet: str
@@ -88,7 +88,7 @@ def _learn(values: dict[str, Any], methods: tuple[tuple[str, str], ...]) -> sett
         hidden=fields.integer("model.hidden", 1, 16_384),
         epochs=fields.integer("train.epochs", 1, 10_000) if "train.epochs" in given else None,
         l2=fields.number("train.l2", "from 0 to 1,000", lambda l2: 0 <= l2 <= 1000) if "train.l2" in given else None,
-        batch_size=fields.integer("train.batch_size", 1, 1_000_000),
+        batch_size=fields.integer("train.batch_size", 1, 1_000_000) if "train.batch_size" in given else None,
         learning_rate=fields.positive("train.learning_rate") if "train.learning_rate" in given else None,
         standardize=bool(values["features.standardize"]),
         num_folds=fields.integer("validation.folds", 2, 20),

@@ -1,5 +1,7 @@
 """Classifiers of feature vectors."""
 
+import functools
+
 import flax.linen as nn
 import jax
 
@@ -31,3 +33,10 @@ class MLP(nn.Module):
 def build(name: str, hidden: int, num_classes: int) -> MLP:
     """The model with this name from `NAMES`."""
     return MLP({"linear": (), "mlp": (hidden,)}[name], num_classes)
+
+
+@functools.cache
+def shapes(module: MLP, num_features: int) -> dict[str, jax.ShapeDtypeStruct]:
+    """The shapes of a model's weights."""
+    example = jax.ShapeDtypeStruct((1, num_features), "float32")
+    return jax.eval_shape(lambda x: module.init(jax.random.key(0), x), example)["params"]

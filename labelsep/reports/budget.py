@@ -40,9 +40,12 @@ def _answer(results: BudgetResults) -> list[str]:
     designs = _contested(results)
     best, rivals = designs[designs["best"]].iloc[0], designs[~designs["best"]]
     worse, level = (", ".join(map(str, rivals.loc[rivals["clearly_worse"] == side, "K"])) for side in (True, False))
-    advice = "Label more items" if best["K"] == designs["K"].min() else "Label each item more often"
+    fewest_lose, most_lose = designs.sort_values("K")["clearly_worse"].iloc[[0, -1]]
+    advice = (
+        "Label each item more often" if fewest_lose else "Label more items" if most_lose else "No way is clearly best"
+    )
     lines = [
-        f"{advice if worse else 'No way is clearly best'}: {count(best['total'], 'label')} did best at {best['K']} "
+        f"{advice}: {count(best['total'], 'label')} did best at {best['K']} "
         f"per item, on {count(best['num_items'], 'item')}."
     ]
     lines += [f"That beats {worse} per item by more than noise."] * bool(worse)

@@ -53,7 +53,8 @@ def conclusion(results: AdviceResults) -> str:
     lines.append(_assumption(results))
     if results.aggregate is not None:
         changed = count(len(results.aggregate.disagreements), "item")
-        lines.append(f"Labels: with the model's out-of-fold opinion, {changed} got another label than the majority's.")
+        given = "the one given" if single else "the majority's"
+        lines.append(f"Labels: with the model's out-of-fold opinion, {changed} got another label than {given}.")
     return formats.paragraphs(lines, results.notices)
 
 
@@ -127,8 +128,8 @@ def files(results: AdviceResults, *, with_page: bool) -> dict[str, bytes]:
 
 def _summary(results: AdviceResults) -> dict[str, Any]:
     chosen = results.results.iloc[0]
-    names = ("treatment", "loss", "estimated_accuracy", "interval", "measure", "clear", "scored_on", "num_scored")
-    names += ("num_items", "num_labels", "num_features", "num_folds", "noise_model", "noise_rate", "hints", "notices")
+    names = ["treatment", "loss", "estimated_accuracy", "interval", "measure", "clear", "scored_on", "num_scored"]
+    names += ["num_items", "num_labels", "num_features", "num_folds", "noise_model", "noise_rate", "hints", "notices"]
     margins = {"margin": results.margin, "margin_error": results.margin_error}
     return {
         "conclusion": conclusion(results).splitlines(),

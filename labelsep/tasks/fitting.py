@@ -71,8 +71,7 @@ def fit(
     """
     layout, position = _labels.from_ragged(labels.item, labels.annotator, labels.label, labels.weight, votes.shape[1])
     layout = layout if kept is None else _labels.only(layout, position, labels.item, kept)
-    rules = {"shrinkage": options.shrinkage, "tolerance": options.tolerance}
-    fit_from = partial(_ragged.fit, layout, position, method=method, **rules)
+    fit_from = partial(_ragged.fit, method=method, shrinkage=options.shrinkage, tolerance=options.tolerance)
     is_gold, smoothed = labels.gold >= 0, options.shrinkage > 0
     answers = labels.gold[is_gold, None] == np.arange(len(labels.classes))
     totals = (votes if among is None else votes[among]).sum(axis=0)
@@ -86,7 +85,7 @@ def fit(
             own[is_gold] = np.where(answers, 0, NEVER)
             start = start.copy(order="F")
             start[is_gold] = answers
-        em = fit_from(start, own, used, max_steps=max_steps)
+        em = fit_from(layout, position, start, own, used, max_steps=max_steps)
         outside = None if own is None else np.nan_to_num(own - em.log_prior, copy=False)
         return Fitted(em, em.label_log_likelihood + em.log_prior, outside)
 

@@ -86,10 +86,9 @@ def _draw(
     noise_key, params = _initialize(seed, split.features[:1], model)
     order = vmapped.minibatch_order(order_rng, len(split.labels), sweep.train)
     stops = order.shape[1] * np.arange(1, len(order) + 1)
-    plan = (order.reshape(stops[-1], -1), stops, stops[-1])
-    key, params, plan, data = mesh.replicate((noise_key, params, plan, split))
-    truth = simulate.Truth(key, data.features, data.labels)
-    return truth, vmapped.Inputs(params, *plan, data.features, data.test_features), split.test_labels
+    inputs = vmapped.Inputs(params, order.reshape(stops[-1], -1), stops, stops[-1], split.features, split.test_features)
+    key, inputs, labels = mesh.replicate((noise_key, inputs, split.labels))
+    return simulate.Truth(key, inputs.features, labels), inputs, split.test_labels
 
 
 @partial(jax.jit, static_argnames="model")

@@ -1,5 +1,7 @@
 """The theory's verdicts for the user's problem, and the numbers behind Wei's Figures 1-3 and Table 2."""
 
+import itertools
+from functools import partial
 from typing import Any
 
 import jax
@@ -12,6 +14,7 @@ from labelsep.data import paper
 from labelsep.results import TheoryResults
 from labelsep.theory._bounds import LOSSES, VACUOUS_VARIANCE
 
+_RULES = (*itertools.product(("bias", "variance"), LOSSES), ("target_variance", "backward"))
 _FIGURE_K = (1, 3, 5, 9, 15, 25, 49)
 _FIGURE_RATES = (0.2, 0.4, 0.6, 0.8)
 _FIGURE_CLASSES = 10
@@ -56,46 +59,43 @@ def _separates(matrix: jax.Array, prior: jax.Array, k: Any, problem: theory.Prob
     return theory.printed_separates(*case, loss="ce"), corrected
 
 
-def _case(problem: settings.Theory, transition: tuple, k: int) -> tuple[tuple, theory.Problem, float]:
-    """The leading arguments of every verdict, the sizes, and the noise rate that names the case."""
-    matrix, prior = jnp.array(transition), jnp.array(problem.prior)
+def _case(problem: settings.Theory, transition: tuple, k: int) -> tuple[tuple, theory.Problem]:
+    """The leading arguments of every verdict, and the sizes."""
+    matrix, prior = np.array(transition), np.array(problem.prior)
     sizes = theory.Problem(
         problem.num_items, problem.delta, problem.vc_dimension, problem.loss_range, problem.lipschitz
     )
-    rate = round(float(theory.noise_constant(matrix, prior, loss="ce")), 9)
-    return (matrix, theory.majority_transition(matrix, k), prior, k), sizes, rate
+    return (matrix, theory.majority_transition(jnp.asarray(matrix), k), prior, k), sizes
+
+
+@partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})  # Compiling is all that takes time.
+def _judge(case: tuple, sizes: theory.Problem) -> tuple[list[theory.Verdict], jax.Array]:
+    """The verdict of each of `_RULES`; and the error of one label, that of the majority, and eta."""
+    matrix, aggregated, prior, k = case
+    found = [rule(*case, sizes, loss=x) for rule in (theory.bias_verdict, theory.variance_verdict) for x in LOSSES]
+    errors = [theory.noise_constant(x, prior, loss="ce") for x in (matrix, aggregated)]
+    return [*found, theory.target_variance_verdict(*case)], jnp.stack([*errors, theory.richness(k, sizes.delta)])
 
 
 def verdicts(problem: settings.Theory) -> pd.DataFrame:
     """A row per matrix, K, rule and loss. It needs float64."""
     rows = []
-    for transition in problem.transitions:
-        for k in problem.num_labels:
-            case, sizes, rate = _case(problem, transition, k)
-            found = {("bias", loss): theory.bias_verdict(*case, sizes, loss=loss) for loss in LOSSES}
-            found |= {("variance", loss): theory.variance_verdict(*case, sizes, loss=loss) for loss in LOSSES}
-            found["target_variance", "backward"] = theory.target_variance_verdict(*case)
-            _, aggregated, prior, _ = case
-            shared = {
-                "N": problem.num_items,
-                "epsilon": rate,
-                "K": k,
-                "majority_error": float(theory.noise_constant(aggregated, prior, loss="ce")),
-                "eta": float(theory.richness(k, problem.delta)),
+    for transition, k in itertools.product(problem.transitions, problem.num_labels):
+        found, (rate, majority_error, eta) = jax.device_get(_judge(*_case(problem, transition, k)))
+        shared = {"N": problem.num_items, "epsilon": round(rate, 9), "K": k, "majority_error": majority_error}
+        rows += [
+            {
+                **shared,
+                "eta": eta,
+                "rule": rule,
+                "loss": loss,
+                "separate": float(verdict.separate),
+                "aggregate": float(verdict.aggregate),
+                "verdict": theory.Winner(int(verdict.winner)).name.lower(),
+                "vacuous": rule == "variance" and bool(max(verdict.separate, verdict.aggregate) >= VACUOUS_VARIANCE),
             }
-            rows += [
-                {
-                    **shared,
-                    "rule": rule,
-                    "loss": loss,
-                    "separate": float(verdict.separate),
-                    "aggregate": float(verdict.aggregate),
-                    "verdict": theory.Winner(int(verdict.winner)).name.lower(),
-                    "vacuous": rule == "variance"
-                    and max(verdict.separate.item(), verdict.aggregate.item()) >= VACUOUS_VARIANCE,
-                }
-                for (rule, loss), verdict in found.items()
-            ]
+            for (rule, loss), verdict in zip(_RULES, found, strict=True)
+        ]
     return pd.DataFrame(rows)
 
 
@@ -105,7 +105,8 @@ def _margins(problem: settings.Theory) -> pd.DataFrame:
     ks = sorted({*problem.num_labels, *(int(k) | 1 for k in np.geomspace(1, last - 1, 24))})
     for transition in problem.transitions:
         for k in ks:
-            case, sizes, rate = _case(problem, transition, k)
+            case, sizes = _case(problem, transition, k)
+            rate = round(float(theory.noise_constant(case[0], case[2], loss="ce")), 9)
             rows += [(rate, k, loss, float(theory.bias_condition(*case, sizes, loss=loss).margin)) for loss in LOSSES]
     return pd.DataFrame(rows, columns=["epsilon", "K", "loss", "margin"])
 

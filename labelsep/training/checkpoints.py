@@ -15,6 +15,8 @@ def files(params: Any) -> dict[str, bytes]:
         folder = Path(scratch).resolve() / "weights"
         with ocp.StandardCheckpointer() as checkpointer:
             checkpointer.save(folder, jax.tree.map(np.asarray, params))
+        for marker in folder.glob("commit_success.txt"):
+            marker.write_text("Saved.\n")  # Orbax needs only the file, and fills it with the scratch folder's path.
         return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import chex
 import flax.linen as nn
 import jax
 import optax
@@ -27,11 +28,11 @@ class Objective(NamedTuple):
         l2: The penalty is half this times the squared weights, biases aside. None compiles no penalty.
     """
 
-    targets: jax.Array
-    transition: jax.Array
-    peer: jax.Array
-    absolute: jax.Array
-    l2: jax.Array | None = None
+    targets: chex.Array
+    transition: chex.Array
+    peer: chex.Array
+    absolute: chex.Array
+    l2: chex.Array | None = None
 
 
 class Batch(NamedTuple):

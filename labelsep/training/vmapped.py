@@ -6,6 +6,7 @@ Models that train together share their features, first weights and minibatch ord
 from functools import partial
 from typing import Any, NamedTuple
 
+import chex
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -29,11 +30,11 @@ class Inputs(NamedTuple):
     """
 
     params: Any
-    order: jax.Array
-    stops: jax.Array
-    horizon: jax.Array
-    features: jax.Array
-    test_features: jax.Array
+    order: chex.Array
+    stops: chex.Array
+    horizon: chex.Numeric
+    features: chex.Array
+    test_features: chex.Array
 
 
 class Outcome(NamedTuple):

@@ -73,7 +73,7 @@ def is_row_marker(column: Column, values: np.ndarray) -> bool:
         return False
     if names.is_id(column.name) or column.key in ("index", "idx", "row"):
         return column.size > 0.9 * len(values)
-    return np.ptp(values) == len(values) - 1 and column.size == len(values)
+    return bool(np.ptp(values) == len(values) - 1) and column.size == len(values)
 
 
 def is_named_like_the_answer(column: Column, num_classes: int) -> bool:

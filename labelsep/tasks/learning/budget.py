@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 from tqdm import tqdm
 
 from labelsep import settings
@@ -20,7 +21,6 @@ from labelsep.tasks.learning.validation import Study
 _NUM_LABELS = (1, 2, 3, 5, 9, 15)
 _HALVINGS = 3  # The smallest total is the largest at one label per item, halved this often.
 _LEAST_ITEMS = 20
-_CLEAR = 2  # Standard errors.
 
 
 def run(examples: Examples, options: settings.Learn, plan: settings.Budget) -> BudgetResults:
@@ -138,7 +138,7 @@ class _Draw:
 
 def _measure(study: Study, draws: list[_Draw], total: int, per_item: int) -> dict[str, Any]:
     """One design's score at its best setting, and what its errors come from: the test items, and the draws."""
-    grid = Grid.of(study.options, total // per_item)
+    grid = Grid.of(study.options, total // per_item, len(study.fold_of))
     predictions = np.stack([draw.predictions(study, grid, total // per_item, per_item) for draw in draws])
     on_gold = (study.gold.of(predictions).mean(axis=0)[None], len(study.gold.rows)) if study.gold else None
     (best,) = choice.tune(study.truth.of(predictions).mean(axis=0)[None], grid, on_gold)
@@ -162,7 +162,8 @@ def _measure(study: Study, draws: list[_Draw], total: int, per_item: int) -> dic
 def _compare(table: pd.DataFrame) -> pd.DataFrame:
     """Adds each design's standard error, and its difference from the best at the same total.
 
-    A jackknife over the folds also sees the luck of the draws, but rests on few numbers. So the larger error counts.
+    A jackknife over the folds also sees the luck of the draws, but rests on few numbers. So the larger error counts,
+    and a clear difference passes Student's t at the degrees of freedom of the folds.
     """
     best = table.groupby("total")["score"].transform("idxmax").to_numpy()
     sources = [np.stack(table.pop(name).tolist()) for name in ("by_item", "by_fold")]
@@ -172,4 +173,5 @@ def _compare(table: pd.DataFrame) -> pd.DataFrame:
         difference_error=np.max([np.linalg.norm(x - x[best], axis=1) for x in sources], axis=0),
         best=table.index == best,
     )
-    return table.assign(clearly_worse=table["difference"] < -_CLEAR * table["difference_error"] - 1e-9)
+    bar = special.stdtrit(sources[1].shape[1] - 1, 0.975)
+    return table.assign(clearly_worse=table["difference"] < -bar * table["difference_error"] - 1e-9)

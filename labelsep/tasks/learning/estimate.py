@@ -1,5 +1,6 @@
 """The chosen model's score on the true classes, with an interval."""
 
+import math
 from statistics import NormalDist
 
 import numpy as np
@@ -41,7 +42,7 @@ def score(study: Study, measure: str, probabilities: np.ndarray, rechosen: np.nd
         truth._replace(weights=scoring.unbiased(f.crowd.posterior, f.train)).of(predictions) for f in study.folds
     ]
     posterior = truth._replace(weights=study.held_out(lambda fold: fold.crowd.posterior)).of(predictions)
-    doubt = np.linalg.norm([error, np.std(by_fold) * np.sqrt(len(by_fold) - 1), _MISFIT * (value - posterior)])
+    doubt = math.hypot(error, np.std(by_fold) * np.sqrt(len(by_fold) - 1), _MISFIT * (value - posterior))
     low, high = _bounded(value - luck, doubt, 0.025), _bounded(value, doubt, 0.975)
     if study.single:
         # Single labels cannot tell noise from classes that overlap. Both estimates overstate it, and it may be 0.

@@ -13,7 +13,6 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
 
@@ -87,8 +86,7 @@ def load(path: Path) -> Classifier:
             raise InputError(f"The model {folder} is damaged: {file.relative_to(folder)} {fault}.\n{_REMEDY}")
     encoding, network, classes = Encoding.from_json(record["features"]), record["network"], pd.Index(record["classes"])
     module = vectors.build(network["name"], network["hidden"], len(classes))
-    shapes = jax.eval_shape(module.init, jax.random.key(0), np.zeros((1, encoding.width), np.float32))["params"]
-    params = checkpoints.restore(folder / record["weights"], shapes)
+    params = checkpoints.restore(folder / record["weights"], vectors.shapes(module, encoding.width))
     return Classifier(
         classes, encoding, network["name"], network["hidden"], params, network["temperature"], record["training"]
     )

@@ -1,9 +1,9 @@
 """Training many candidates on the same items, as one vmapped sweep, and classifying the held-out items."""
 
 import collections
+import functools
 import itertools
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -14,9 +14,12 @@ from labelsep.models import vectors
 from labelsep.training import mesh, step, vmapped
 
 _NUM_STOPS = 6  # Each has twice the epochs of the one before.
-_STEPS = 1024  # That the longest run takes at least.
+_FEW_STEPS, _STEPS = 512, 1024  # Of the longest run: about one for each item, within these bounds.
+_BATCH_SIZES = (128, 64, 32, 16)
+_LEAST_BATCHES = 8  # In an epoch. A step costs as its batch does, and averaged weights bear the noise of a small one.
 _LEAST_EPOCHS = 8
 _CPU_WIDTH = 16
+_NARROW = 4  # One model runs in a chunk this wide in less time than a program of its own takes to compile.
 _CORRECTION = settings.Correction(absolute_mean=True)
 # For each network: the weakest penalty times the number of items, the strongest penalty, and how many are tried.
 _PENALTIES = {"linear": (0.5, 1.0, 8), "mlp": (1.0, 0.1, 4)}
@@ -35,19 +38,22 @@ class Grid(NamedTuple):
 
     penalties: dict[str, tuple[float, ...]]
     epochs: tuple[int, ...]
+    batch_size: int
 
     @classmethod
-    def of(cls, options: settings.Learn, num_items: int) -> "Grid":
-        """What suits this many training items, but for what the user has set."""
+    def of(cls, options: settings.Learn, num_items: int, num_rows: int) -> "Grid":
+        """What suits training on `num_items` out of `num_rows` items, but for what the user has set."""
         penalties = {}
         for network in options.networks:
             weakest, strongest, size = _PENALTIES[network]
             ladder = np.geomspace(min(weakest / num_items, strongest / 100), strongest, size)
             penalties[network] = tuple(float(f"{l2:.2g}") for l2 in ladder) if options.l2 is None else (options.l2,)
-        steps_per_epoch = -(-num_items // options.batch_size)
-        most = max(_LEAST_EPOCHS, 2 ** round(np.log2(_STEPS / steps_per_epoch)))
+        suitable = next((size for size in _BATCH_SIZES if size * _LEAST_BATCHES <= num_rows), _BATCH_SIZES[-1])
+        size = min(options.batch_size or suitable, num_rows)
+        steps, steps_per_epoch = np.clip(num_items, _FEW_STEPS, _STEPS), -(-num_items // size)
+        most = max(_LEAST_EPOCHS, 2 ** round(np.log2(steps / steps_per_epoch)))
         epochs = sorted({max(1, most >> halvings) for halvings in range(_NUM_STOPS)})
-        return cls(penalties, tuple(epochs) if options.epochs is None else (options.epochs,))
+        return cls(penalties, tuple(epochs) if options.epochs is None else (options.epochs,), size)
 
     @property
     def settings(self) -> list[Setting]:
@@ -75,7 +81,7 @@ class Trainer:
     def __init__(self, options: settings.Learn, num_classes: int, num_tests: int, tick: Callable[[int], Any]) -> None:
         """`num_tests` is the most rows that a split holds out, and `tick` is told of the models that have finished."""
         self._options, self._num_classes, self._num_tests, self._tick = options, num_classes, num_tests, tick
-        self._programs: dict[tuple[Any, ...], mesh.ChunkedMap] = {}
+        self._programs: dict[tuple[Any, ...], dict[int, mesh.ChunkedMap]] = collections.defaultdict(dict)
 
     def sweep(
         self,
@@ -121,11 +127,16 @@ class Trainer:
         return vectors.build(name, self._options.hidden, self._num_classes)
 
     def _first_weights(self, network: str, split: Split) -> Any:
-        return mesh.replicate(_initialize(self._options.seed, split.features[:1], self.network(network)))
+        """Drawn on the host, which needs no compiling. A last layer of zeros favours no order of the classes."""
+        shapes = vectors.shapes(self.network(network), split.features.shape[1])
+        params = {name: np.zeros(leaf.shape, np.float32) for name, leaf in shapes.items()}
+        if network == "mlp":
+            draws = np.random.default_rng([self._options.seed, 2]).standard_normal(shapes["kernel_0"].shape, np.float32)
+            params["kernel_0"] = draws / split.features.shape[1] ** 0.5
+        return mesh.replicate(params)
 
     def _inputs(self, split: Split, grid: Grid, epochs: int) -> vmapped.Inputs:
-        size = min(self._options.batch_size, len(split.features))
-        rng = np.random.default_rng(self._options.seed)
+        size, rng = grid.batch_size, np.random.default_rng(self._options.seed)
         places = vmapped.minibatch_order(rng, len(split.train), settings.Train(epochs, size, 0.0))
         _, steps, width = places.shape
         # Dealt across an epoch's batches, the padding leaves none of them nearly empty.
@@ -138,7 +149,8 @@ class Trainer:
         stops = np.concatenate([ends[:1] // 2, ends])
         test = np.zeros((self._num_tests, split.features.shape[1]), np.float32)
         test[: len(split.test)] = split.features[split.test]
-        return mesh.replicate(vmapped.Inputs(None, order, stops, grid.epochs[-1] * steps, split.features, test))
+        horizon = np.int32(grid.epochs[-1] * steps)
+        return mesh.replicate(vmapped.Inputs(None, order, stops, horizon, split.features, test))
 
     def _program(
         self, network: str, form: str, num_cells: int, example: step.Objective, inputs: vmapped.Inputs
@@ -146,22 +158,24 @@ class Trainer:
         most = mesh.cells_per_device(num_cells, vmapped.bytes_per_model(inputs, self._num_classes), _CPU_WIDTH)
         per_device = -(-num_cells // jax.local_device_count())
         width = -(-per_device // -(-per_device // most))  # Equal chunks need the least padding.
-        key = (network, form, width, inputs.order.shape, inputs.features.shape)
-        if key not in self._programs:
+        programs = self._programs[network, form, inputs.order.shape, inputs.features.shape]
+        width = min((other for other in programs if width <= other <= _NARROW), default=width)
+        if width not in programs:
             # An Adam step moves every weight about equally far, so the logits move with the root of their number.
             suitable = min(0.03, 0.1 / inputs.features.shape[1] ** 0.5) if network == "linear" else 0.003
             rate = self._options.learning_rate or suitable
-            model = self.network(network)
-            train = partial(
-                vmapped.train, model=model, form=form, learning_rate=rate, correction=_CORRECTION, average=True
+            leaves, structure = jax.tree.flatten((example, inputs))
+            shapes = tuple(
+                jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=getattr(x, "sharding", None)) for x in leaves
             )
-            self._programs[key] = mesh.ChunkedMap(train, width, example, inputs)
-        return self._programs[key]
+            programs[width] = _compile(self.network(network), form, rate, width, structure, shapes)
+        return programs[width]
 
 
-@partial(jax.jit, static_argnames="model")
-def _initialize(seed: int, example: np.ndarray, model: vectors.MLP) -> Any:
-    """The last layer starts at zero, so that the order of the classes makes no difference."""
-    params = model.init(jax.random.key(seed), example)["params"]
-    last = f"kernel_{len(model.hidden)}"
-    return params | {last: 0 * params[last]}
+@functools.lru_cache(maxsize=32)
+def _compile(model: vectors.MLP, form: str, rate: float, width: int, structure: Any, shapes: tuple) -> mesh.ChunkedMap:
+    """Kept for later calls on data of the same shape, such as those with another seed."""
+    train = functools.partial(
+        vmapped.train, model=model, form=form, learning_rate=rate, correction=_CORRECTION, average=True
+    )
+    return mesh.ChunkedMap(train, width, *jax.tree.unflatten(structure, shapes))

@@ -46,10 +46,11 @@ class Study:
         self.examples, self.options = examples, options
         self.labels: Annotations = dataclasses.replace(examples.labels, gold=np.full_like(examples.labels.gold, -1))
         self.single = not crowd.has_second_opinions(self.labels)
-        voted = items.decide(agreement.vote_counts(self.labels), options.seed, counted=True).label
+        decided = items.decide(agreement.vote_counts(self.labels), options.seed, counted=True)
+        voted = np.where(decided.tied, -1, decided.label)  # Drawing lots would make the folds depend on class names.
         self.num_folds = min(options.num_folds, int(examples.groups.max()) + 1)
         self.fold_of = folds.deal(examples.groups, voted, self.num_folds, np.random.default_rng(options.seed))
-        self.grid = Grid.of(options, len(voted) * (self.num_folds - 1) // self.num_folds)
+        self.grid = Grid.of(options, len(voted) * (self.num_folds - 1) // self.num_folds, len(voted))
         self.trainer = Trainer(options, len(self.labels.classes), np.bincount(self.fold_of).max(), tick)
         self.encoding = self.encode(np.ones(len(voted), bool))
         if not (self.encoding.scale.any() or self.encoding.width > len(self.encoding.names)):
