@@ -1,8 +1,10 @@
 import gc
 import os
+import types
 from pathlib import Path
 
 import jax
+import numpy as np
 import pytest
 
 from labelsep import config, main
@@ -65,3 +67,23 @@ def cli(tmp_path, capsys, monkeypatch):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def make_crowd():
+    """Three classes in four features, simulated votes, and a test set. Column a is right with chance `right[a]`."""
+
+    def make(right=(0.9, 0.6, 0.5), num_items=300, spread=1.6, seed=0):
+        rng = np.random.default_rng(seed)
+        classes = rng.integers(3, size=num_items + 2000)
+        features = spread * np.eye(3, 4)[classes] + rng.standard_normal((len(classes), 4))
+        shape = (num_items, len(right))
+        votes = (classes[:num_items, None] + (rng.random(shape) > right) * rng.integers(1, 3, shape)) % 3
+        return types.SimpleNamespace(
+            votes=votes,
+            features=features[:num_items],
+            classes=classes[:num_items],
+            accuracy=lambda model: np.mean(model.predict(features[num_items:]) == classes[num_items:]),
+        )
+
+    return make
