@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint benchmark benchmark-sweep benchmark-aggregate
+.PHONY: demo test test-slow lint benchmark benchmark-sweep benchmark-aggregate benchmark-advise
 
 demo: .venv/has-dev
 	$(BIN)/python -m labelsep.main --config=breast
@@ -18,7 +18,7 @@ lint: .venv/has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: benchmark-sweep benchmark-aggregate
+benchmark: benchmark-sweep benchmark-aggregate benchmark-advise
 
 benchmark-sweep: .venv/has-benchmarks
 	$(BIN)/python benchmarks/sweep_speed.py
@@ -26,6 +26,11 @@ benchmark-sweep: .venv/has-benchmarks
 benchmark-aggregate: .venv/has-oracles
 	$(BIN)/python benchmarks/aggregate_speed.py
 	$(BIN)/python benchmarks/aggregate_accuracy.py
+
+benchmark-advise: .venv/has-peers
+	$(BIN)/python benchmarks/advise_simulated.py
+	$(BIN)/python benchmarks/advise_real.py
+	$(BIN)/python benchmarks/advise_speed.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "labelsep needs Python 3.11 or newer: make PYTHON=python3.12")'
