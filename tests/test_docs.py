@@ -12,6 +12,7 @@ from labelsep import commands, config
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+TUTORIAL = ROOT / "docs/tutorial.md"
 
 
 def blocks(path, language):
@@ -21,10 +22,10 @@ def blocks(path, language):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_snippets_run_and_links_resolve(page, monkeypatch):
     monkeypatch.chdir(ROOT)
-    for code in blocks(page, "python"):
-        namespace = {}
+    namespace = {}
+    for code in [] if page == TUTORIAL else blocks(page, "python"):
         exec(code, namespace)
-        namespace.get("get_config", lambda: None)()
+        namespace.pop("get_config", lambda: None)()
     text = page.read_text(encoding="utf-8")
     assert [link for link in re.findall(r"\]\(([^)#]+)", text) if not (page.parent / link).exists()] == []
 
@@ -47,6 +48,8 @@ def test_every_field_and_public_name_is_documented():
 
     assert fields("sweep", "theory") <= named("configuration.md")
     assert fields("aggregate") <= named("aggregate.md", "input-files.md")
+    pages = ("advise.md", "models.md", "budget.md", "features.md", "aggregate.md", "input-files.md")
+    assert fields("advise", "fit", "predict", "budget") <= named(*pages)
     public = {name for top in labelsep.__all__ for name in getattr(getattr(labelsep, top), "__all__", [top])}
     assert public <= named("library.md")
 
@@ -70,6 +73,20 @@ def test_the_readme_shows_what_the_demo_prints(cli):
     assert len(shown.splitlines()) == len(printed.splitlines())
     ours, theirs = ([float(x) for line in text.splitlines()[3:7] for x in line.split()] for text in (printed, shown))
     assert ours == pytest.approx(theirs, abs=0.5)
+
+
+@pytest.mark.slow
+def test_the_tutorial_runs_from_top_to_bottom(cli):
+    namespace, printed = {}, ""
+    for language, code in re.findall(r"```(\w+)\n(.*?)```", TUTORIAL.read_text(encoding="utf-8"), re.S):
+        if language == "python":
+            exec(code, namespace)
+        elif language == "sh":
+            status, printed, _ = cli(*code.split()[1:])
+            assert status == 0
+        else:  # Another processor can move a close contest, but not what was read.
+            assert printed.partition(". ")[0] == code.partition(". ")[0]
+    assert "predictions" in namespace
 
 
 @pytest.mark.slow

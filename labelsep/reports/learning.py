@@ -179,8 +179,8 @@ def page(results: AdviceResults, drawn: dict[str, bytes]) -> bytes:
     )
     scores = (
         f"Each treatment and loss has its own best setting over {results.num_folds} folds. Scores are measured on "
-        f"{judge}. All candidates meet the same items, so their differences, shown with one standard error, are surer "
-        "than the scores."
+        f"{judge}. All candidates meet the same items, so their differences are surer than the scores. The table "
+        "shows one standard error."
     )
     tuning = (
         f"The score of {results.treatment} with {results.loss} at every setting. The ring marks the one chosen, "

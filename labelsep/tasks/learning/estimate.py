@@ -35,8 +35,6 @@ def score(study: Study, measure: str, probabilities: np.ndarray, rechosen: np.nd
         low, high = _wilson(value, error, len(truth.rows))
         return Estimate(value, max(low - luck, 0), high)
 
-    shares = study.folds[0].crowd.shares
-    uncorrected, plain_error = _with_error(truth._replace(weights=shares), predictions, groups)
     # Each fold's model of the noise left one fold out, so together they are a jackknife of the correction.
     by_fold = [
         truth._replace(weights=scoring.unbiased(f.crowd.posterior, f.train)).of(predictions) for f in study.folds
@@ -46,9 +44,11 @@ def score(study: Study, measure: str, probabilities: np.ndarray, rechosen: np.nd
     low, high = _bounded(value - luck, doubt, 0.025), _bounded(value, doubt, 0.975)
     if study.single:
         # Single labels cannot tell noise from classes that overlap. Both estimates overstate it, and it may be 0.
-        anchored = _with_error(truth._replace(weights=_anchored(shares, probabilities)), predictions, groups)
+        plain = truth._replace(weights=study.folds[0].crowd.shares)
+        anchored = _with_error(truth._replace(weights=_anchored(plain.weights, probabilities)), predictions, groups)
         value, error = min((value, error), anchored)
-        low = min(low, max(uncorrected - luck - _Z * plain_error, 0))
+        uncorrected, plain_error = _with_error(plain, predictions, groups)
+        low = max(min(uncorrected, float(plain.of(rechosen))) - _Z * plain_error, 0)
     middle = _bounded(value, error, 0.5)
     return Estimate(middle, min(low, middle), max(high, middle))
 
