@@ -71,12 +71,13 @@ def peers_labels(data: Data, seed: int) -> dict[str, np.ndarray]:
 
     voted = labelsep.aggregate(data.votes, method="majority", seed=seed).labels["label"].to_numpy()
     wide = pd.DataFrame(data.votes).where(data.votes >= 0).rename_axis(index="task", columns="worker")
-    consensus = get_label_quality_multiannotator(wide, logistic(data, voted, seed)[1], verbose=False)["label_quality"]
+    # Calibrating is not cleanlab's default, but makes its labels for Music about four points better.
+    found = get_label_quality_multiannotator(wide, logistic(data, voted, seed)[1], calibrate_probs=True, verbose=False)
     long = wide.stack().dropna().astype(int).reset_index(name="label")
     return {
         "majority vote": voted,
         "crowd-kit's Dawid-Skene": DawidSkene().fit_predict(long).sort_index().to_numpy(),
-        "cleanlab's CROWDLAB": consensus["consensus_label"].to_numpy(),
+        "cleanlab's CROWDLAB": found["label_quality"]["consensus_label"].to_numpy(),
     }
 
 

@@ -1,9 +1,12 @@
 """`advise` and `fit` from Python, on simulated labels."""
 
+import functools
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn import metrics
 
 import labelsep
 from labelsep import InputError, settings, treatments
@@ -82,16 +85,33 @@ def test_groups_keep_near_copies_from_flattering_the_estimate():
     leaky, honest = (labelsep.advise(votes, features, treatments="majority", groups=g, **QUICK) for g in (None, groups))
     assert leaky.estimated_accuracy > 0.9
     assert honest.interval[0] < 1 / 3
-    assert "not clearly better than always answering" in repr(honest)
+    assert "not clearly better than one that ignores" in repr(honest)
 
 
-def test_the_measure_is_what_is_scored(make_crowd):
-    crowd = make_crowd(right=(1.0,) * 3, spread=1)
-    classes = np.where(np.arange(300) % 5 == 0, crowd.classes, 0)  # Mostly one class, which is safest to answer.
-    found = labelsep.advise(np.tile(classes[:, None], 3), crowd.features, measure="balanced_accuracy", **QUICK)
-    assert found.estimated_accuracy > 0.8
-    assert found.results["score"].max() < 0.5
-    assert found.estimated_score.value == pytest.approx(found.results["score"][0], abs=0.01)
+@pytest.mark.parametrize(
+    ("measure", "oracle", "least"),
+    [
+        ("balanced_accuracy", metrics.balanced_accuracy_score, 0.75),  # At best 0.77; for plain accuracy, 0.61.
+        ("macro_f1", functools.partial(metrics.f1_score, average="macro"), 0.68),
+    ],
+)
+def test_the_model_is_trained_for_the_measure(measure, oracle, least):
+    rng = np.random.default_rng(0)
+    classes = (rng.random(11_000) < 0.1).astype(int)
+    features = rng.standard_normal((11_000, 2)) + np.outer(classes, [1.5, 0])
+    votes = classes[:1000, None] ^ (rng.random((1000, 3)) < 0.1)
+    found = labelsep.advise(votes, features[:1000], measure=measure, treatments="likelihood", **QUICK)
+    actual = oracle(classes[1000:], found.model.predict(features[1000:]))
+    assert actual > least
+    assert found.estimated_score.low < actual < found.estimated_score.high
+
+
+@pytest.mark.parametrize("form", [np.asarray, list, pd.Series])
+def test_single_labels_that_features_cannot_predict_get_no_flattering_estimate(crowd, form):
+    with pytest.warns(UserWarning, match="nothing to aggregate|not clearly better") as caught:
+        model = labelsep.fit(form(crowd.classes), crowd.features[::-1], model="linear")
+    assert len(caught) == 2
+    assert model.training["estimated_accuracy"] < 0.42
 
 
 @pytest.mark.parametrize(("treatment", "loss"), settings.pairings(treatments.NAMES, settings.LOSSES))

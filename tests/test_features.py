@@ -73,6 +73,8 @@ def test_a_dataframe_has_its_ids_in_a_column_or_the_index():
         ("y", [0, 1] * 6),
         ("animal", CLASSES),
         ("row", range(12)),
+        ("actual", [0, 1] * 6),
+        ("account_number", range(500, 620, 10)),
         ("photo_id", range(500, 620, 10)),
         ("caption", [f"a picture numbered {k}" for k in range(12)]),
     ],
@@ -106,9 +108,69 @@ def test_arrays_join_by_their_ids_or_their_rows(tmp_path):
     np.save(tmp_path / "f.npy", values)
     assert_array_equal(join(tmp_path / "f.npz").features.numbers, values)
     assert_array_equal(join(tmp_path / "f.npy", labels_of([9, 10, 2])).features.numbers, values[[2, 9, 10]])
-    from_one = join(values, labels_of(range(1, 13)))
-    assert_array_equal(from_one.features.numbers, values)
-    assert "its first row is item 1" in from_one.notices[-1]
+    np.savez(tmp_path / "g.npz", features=values[::-1], items=np.arange(12)[::-1])
+    assert_array_equal(join(tmp_path / "g.npz", labels_of(range(12))).features.numbers, values)
+    np.savez(tmp_path / "h.npz", features=values, songs=np.arange(12))
+    assert "If they are in 'songs'" in join(tmp_path / "h.npz", labels_of(range(12))).notices[-1]
+    from_one = join(values, labels_of(range(3, 13)))
+    assert_array_equal(from_one.features.numbers, values[2:])
+    assert "its first row is item 1" in " ".join(from_one.notices)
+
+
+@pytest.mark.parametrize("name", ["Nr", "customer_no", "index"])
+@pytest.mark.parametrize("saved", [False, True])
+def test_whole_numbers_are_the_ids_under_any_name_if_only_some_rows_are_labelled(tmp_path, name, saved):
+    ids = np.random.default_rng(0).permutation(60)
+    table = pd.DataFrame({name: ids, "half": ids / 2})
+    table.to_csv(tmp_path / "f.csv")
+    examples = join(tmp_path / "f.csv" if saved else table, labels_of(range(12)))
+    assert_array_equal(examples.features.numbers, np.arange(12)[:, None] / 2)
+
+
+def test_the_ids_are_not_a_column_that_is_ignored_or_matches_nothing(tmp_path):
+    table = pd.DataFrame({"id": range(12), "half": np.arange(12)[::-1] / 2}, index=np.arange(12)[::-1])
+    table.assign(id=IDS).to_csv(tmp_path / "f.csv")
+    for examples in (join(table, labels_of(range(12)), ignore=("id",)), join(tmp_path / "f.csv", labels_of(range(12)))):
+        assert_array_equal(examples.features.numbers, np.arange(12)[:, None] / 2)
+
+
+def test_an_array_of_labels_is_paired_with_as_many_rows_in_order():
+    labels, table = labelsep.read_annotations(np.arange(24).reshape(12, 2) % 3), TABLE.drop(columns="item")
+    for features_ in (table, TABLE, table.set_axis(np.arange(12)[::-1] * 2), table.assign(id=range(1, 13))):
+        assert_is_the_table(join(features_, labels))
+    assert_is_the_table(join(table.rename_axis("item").iloc[::-1], labels))
+    with pytest.raises(InputError, match="paired in two ways"):
+        join(table.iloc[::-1], labels)
+
+
+def test_vectors_sparse_columns_and_copies_become_plain_columns(tmp_path):
+    values = np.arange(36.0).reshape(12, 3) % 5
+    vectors = pd.DataFrame({"item": IDS, "v": list(values)})
+    vectors.to_parquet(tmp_path / "f.parquet")
+    vectors.to_json(tmp_path / "f.jsonl", orient="records", lines=True)
+    sparse = pd.DataFrame(values, IDS).astype(pd.SparseDtype(int, 0))
+    for source in (vectors, tmp_path / "f.parquet", tmp_path / "f.jsonl", sparse, sparse[[0, 1, 2, 1]]):
+        assert_array_equal(join(source).features.numbers, values)
+    with pytest.raises(InputError, match="vectors of one length"):
+        join(vectors.assign(v=[[1.0, 2.0]] * 11 + [[3.0]]))
+
+
+def test_a_header_may_be_numbers_but_not_data(tmp_path):
+    path, labels = tmp_path / "f.csv", labels_of(range(12))
+    pd.DataFrame(np.arange(36).reshape(12, 3) / 8).to_csv(path, index=False)
+    assert join(path, labels).features.names == ("0", "1", "2")
+    for columns in (["mass", "legs"], ["mass", "legs", "coat"]):
+        TABLE[columns].to_csv(path, index=False, header=False)
+        with pytest.raises(InputError, match="no header"):
+            join(path, labels)
+
+
+def test_a_scale_with_a_word_is_text_and_a_column_like_the_labels_is_named():
+    labels = labelsep.read_annotations(pd.DataFrame({"item": IDS, "label": [1, 2, 3] * 4}))
+    examples = join(TABLE.assign(young=[*"0123456", *["7+"] * 5], species=[1, 2, 3] * 4), labels)
+    assert list(examples.features.text) == ["coat", "young"]
+    assert [notice for notice in examples.notices if "equals" in notice] == [examples.notices[-1]]
+    assert "'species' equals 100% of the labels" in examples.notices[-1]
 
 
 def test_items_without_a_match_are_counted_and_named():
@@ -169,3 +231,6 @@ def test_groups_come_from_a_column_a_dict_or_a_value_per_row():
         join(backwards, groups=homes[::-1]),
     ):
         assert_array_equal(examples.groups, np.arange(12) // 3)
+    numbered = backwards.assign(item=np.arange(12)[::-1], home=homes[::-1]).reset_index(drop=True)
+    for groups in (pd.Series(homes), numbered["home"].iloc[::-1]):
+        assert_array_equal(join(numbered, labels_of(range(12)), groups).groups, np.arange(12) // 3)

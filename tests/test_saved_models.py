@@ -38,6 +38,11 @@ def test_columns_are_matched_by_name_and_rows_keep_their_order():
     assert_allclose(labelsep.load_model(V1).predict_proba(other), EXPECTED.iloc[::-1], atol=1e-5)
 
 
+def test_a_spare_column_is_not_taken_for_the_ids():
+    rows = ROWS.iloc[[7, 3]].drop(columns="item")
+    assert labelsep.load_model(V1).predict(rows.assign(colour=["red", "blue"])).index.tolist() == [7, 3]
+
+
 def test_gaps_and_new_values_are_warnings():
     with pytest.warns(UserWarning, match="gap|seldom") as caught:
         probabilities = labelsep.load_model(V1).predict_proba(ROWS.assign(mass=np.nan, coat="scales"))
@@ -51,6 +56,7 @@ def test_gaps_and_new_values_are_warnings():
         (ROWS.rename(columns={"height": "heigth"}), "lacks the column 'height'.*Did you mean 'heigth'"),
         (ROWS.assign(mass="heavy"), "trained on numbers"),
         (np.ones((2, 3)), "needs a table"),
+        (ROWS.iloc[0], "For a single item"),
     ],
 )
 def test_features_that_do_not_fit_are_refused(rows, cause):

@@ -3,6 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict
 
+import numpy as np
+import pandas as pd
+
 from labelsep import settings, treatments
 from labelsep._fields import MAX_SEED, Fields
 from labelsep.annotations import Annotations
@@ -60,10 +63,19 @@ def prepare(
         keep=tuple(map(str, several(values["features.keep"]))),
         groups=groups if isinstance(groups, str) else "",
     )
-    votes = annotations if isinstance(annotations, Annotations) else labels.read(annotations)
+    votes = annotations if isinstance(annotations, Annotations) else labels.read(_as_a_table(annotations))
     if options.get("gold") is not None:
         votes = labels.with_gold(votes, options["gold"])
     return feature_files.join(votes, features, reading, None if isinstance(groups, str) else groups), learn
+
+
+def _as_a_table(annotations: Any) -> Any:
+    """One label per item may come as a Series by id, or as a flat array or list."""
+    if isinstance(annotations, pd.Series):
+        return annotations.rename_axis("item") if annotations.index.nlevels == 1 else annotations
+    if isinstance(annotations, list | tuple) and all(map(np.isscalar, annotations)):
+        return [[label] for label in annotations]
+    return np.asarray(annotations)[:, None] if getattr(annotations, "ndim", 2) == 1 else annotations
 
 
 def one_method(treatment: str, loss: str) -> tuple[tuple[str, str], ...]:

@@ -17,8 +17,9 @@ OUTPUTS = ("results.csv", "summary.json", "report.html", "budget.png")
 def conclusion(results: BudgetResults) -> str:
     """The scores, and the answer at the largest total that every number of labels per item could spend."""
     table = results.results
-    judge = "gold items" if results.scored_on == "gold" else "held-out labels, corrected for their noise"
-    head = f"{MEASURES[results.measure].capitalize()} (%) of {results.treatment} with {results.loss}, on {judge}. * is best."
+    judge = "gold items" if results.scored_on == "gold" else "noise-corrected held-out labels"
+    measure = MEASURES[results.measure]
+    head = f"The {measure} (%) of {results.treatment} with {results.loss}, on {judge}. * is best."
     cells = table.assign(text=table["score"].map(percent) + table["best"].map({True: "*", False: " "}))
     wide = cells.pivot(index="total", columns="K", values="text").fillna("- ")
     rows = [

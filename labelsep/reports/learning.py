@@ -32,15 +32,14 @@ def conclusion(results: AdviceResults) -> str:
     lines = [
         f"Learnt from {count(results.num_labels, 'label')} of {count(results.num_items, 'item')} with "
         f"{count(results.num_features, 'feature')}. An estimated {percent(results.noise_rate)}% of the labels are wrong"
-        + ", or fewer." * single
-        + "." * (not single)
+        + (", or fewer." if single and results.scored_on == "labels" else ".")
     ]
     if results.aggregate is None:
         lines.append(f"Trained {results.treatment} with the {results.loss} loss: {_setting(chosen)}.")
     elif single:
-        lines.append(
-            "With one label per item there is nothing to aggregate. The losses were compared, with T from HOC."
-        )
+        why = "one label per item" if results.num_labels == results.num_items else "so few second labels"
+        compared = " The losses were compared, with T from HOC." * (len(results.results) > 1)
+        lines.append(f"With {why} there is nothing to aggregate.{compared}")
         lines += [f"Use the {results.loss} loss: {_setting(chosen)}.", *_contest(results)]
     else:
         how = f"{results.treatment} ({_TREATMENTS[results.treatment]}) with the {results.loss} loss"
@@ -54,7 +53,10 @@ def conclusion(results: AdviceResults) -> str:
     if results.aggregate is not None:
         changed = count(len(results.aggregate.disagreements), "item")
         given = "the one given" if single else "the majority's"
-        lines.append(f"Labels: with the model's out-of-fold opinion, {changed} got another label than {given}.")
+        caution = " Review them: where classes overlap, many were right." * single
+        lines.append(
+            f"Labels: with the model's out-of-fold opinion, {changed} got another label than {given}.{caution}"
+        )
     return formats.paragraphs(lines, results.notices)
 
 
@@ -85,6 +87,10 @@ def _contest(results: AdviceResults) -> list[str]:
         lead, error = -row["difference"], row["difference_error"]
         name = f"the {row['loss']} loss" if results.noise_model == "hoc" else f"{row['treatment']} with {row['loss']}"
         verdict = "more than noise" if abs(lead) > 2 * error + 1e-9 else "within the noise"
+        if abs(lead) < 0.0005:
+            return f"ties with {name}"
+        if results.noise_model == "hoc" and results.scored_on == "labels":
+            verdict += " if HOC's T is right"
         side = "leads" if lead >= 0 else "trails"
         return f"{side} {name} by {percent(abs(lead))} points (standard error {percent(error)}), which is {verdict}"
 
@@ -102,7 +108,7 @@ def _assumption(results: AdviceResults) -> str:
     if results.noise_model == "hoc":
         return (
             "That assumes that similar items share a class, and that mistakes do not depend on the features. Where "
-            "classes overlap, it is too high. Gold items or second labels would settle it."
+            "classes overlap, it is too high. Enough gold items or second labels would settle it."
         )
     return (
         "That assumes that annotators err independently of each other and of the features. A mistake that they share "

@@ -26,6 +26,7 @@ class Objective(NamedTuple):
         peer: `[C]` marginal of the targets under the peer loss, and zeros otherwise.
         absolute: Whether `correction.absolute_mean` applies, which is to the backward loss alone.
         l2: The penalty is half this times the squared weights, biases aside. None compiles no penalty.
+        offset: `[C]`, added to the logits in training alone. None compiles none.
     """
 
     targets: chex.Array
@@ -33,6 +34,7 @@ class Objective(NamedTuple):
     peer: chex.Array
     absolute: chex.Array
     l2: chex.Array | None = None
+    offset: chex.Array | None = None
 
 
 class Batch(NamedTuple):
@@ -73,6 +75,7 @@ def update(
 
     def batch_loss(params: Any) -> jax.Array:
         logits: Any = model.apply({"params": params}, batch.features)
+        logits = logits if objective.offset is None else logits + objective.offset
         if form == "forward":
             per_item = losses.forward(logits, targets, objective.transition)
         elif form == "likelihood":

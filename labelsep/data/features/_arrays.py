@@ -12,9 +12,11 @@ import pandas as pd
 from labelsep import settings
 from labelsep.data.features._encoding import Encoding
 from labelsep.data.features._table import FeatureTable
-from labelsep.data.files import Cells, arrays, limits
+from labelsep.data.files import Cells, arrays, limits, names
 from labelsep.data.files.names import count, listing, quote
 from labelsep.errors import InputError
+
+_ID_NAMES = ("ids", "id", "items", "item", "item_ids", "item_id")
 
 
 def read(source: Any, options: settings.FeatureReading) -> FeatureTable:
@@ -22,7 +24,8 @@ def read(source: Any, options: settings.FeatureReading) -> FeatureTable:
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the features array"
     id_name, group_name = (options.item or "ids").lower(), options.groups.lower()
     if name.lower().endswith(".npz"):
-        found, listed = arrays.npz(name, {"features", id_name, group_name})
+        found, listed = arrays.npz(name, {"features", id_name, group_name, *_ID_NAMES})
+        id_name = options.item.lower() or next((key for key in _ID_NAMES if key in found), id_name)
     else:
         found, listed = {"features": arrays.npy(name) if name.lower().endswith(".npy") else source}, []
     for key in filter(None, ("features", options.item.lower(), group_name)):
@@ -43,6 +46,11 @@ def read(source: Any, options: settings.FeatureReading) -> FeatureTable:
     ids, groups = (_per_row(name, key, found.get(key), len(numbers)) for key in (id_name, group_name))
     if ids is not None and not ids.filled.all():
         raise InputError(f"{name} has no id for row {ids.filled.argmin()}. Fill it in, or remove the row.")
+    if ids is None and (unused := [key for key in listed if key.lower() not in ("features", group_name)]):
+        notices.append(
+            f"{name} has no ids, so row i is item i. If they are in {listing(unused)}, set "
+            f"{names.option('item', group='features')}."
+        )
     return FeatureTable(name, ids, "", tuple(order), numbers, {}, tuple(order), groups, (*notices, *gaps))
 
 

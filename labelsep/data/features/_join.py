@@ -9,11 +9,11 @@ import pandas as pd
 
 from labelsep import settings
 from labelsep.annotations import Annotations
-from labelsep.data.features import _read
+from labelsep.data.features import _read, _roles
 from labelsep.data.features._encoding import MAX_LEVELS
 from labelsep.data.features._table import FeatureTable
 from labelsep.data.files import Cells, limits, names
-from labelsep.data.files.cells import lookup, natural_order, texts
+from labelsep.data.files.cells import lookup, natural_order
 from labelsep.data.files.names import count, listing, quote
 from labelsep.data.labels import _gold
 from labelsep.errors import InputError
@@ -49,10 +49,12 @@ def join(labels: Annotations, source: Any, options: settings.FeatureReading, gro
         options: How to read it.
         groups: In place of a column of them: a Series or dict by id, or a value for each row of the features.
     """
+    if _is_a_column(groups, source):
+        options, groups = dataclasses.replace(options, groups=str(groups.name)), None
     table = _read.read(source, labels, options)
     width = len(table.names) + sum(min(len(values.categories), MAX_LEVELS) for values in table.text.values())
     limits.check(table.source, len(table) * width, limits.MAX_CELLS, "numbers when encoded", "Use fewer features.")
-    ids, notices = _ids(table, labels)
+    ids, notices = _ids(table, labels, bool(options.item))
     at = _gold.positions(ids, labels.items)
     matched = np.flatnonzero(at >= 0)
     if not len(matched):
@@ -77,6 +79,7 @@ def join(labels: Annotations, source: Any, options: settings.FeatureReading, gro
             f"The labels have {listing(lacking if len(lacking) else labels.items, 3)}."
         )
     some, features = _of_items(labels, positions), table.take(row_of[positions])
+    notices += _roles.suspects(features, some)
     grouping = features.groups if groups is None else _given_groups(groups, table, row_of[positions], some.items)
     codes = np.full(len(positions), -1) if grouping is None else grouping.codes
     if grouping is not None and (codes < 0).any():
@@ -85,17 +88,30 @@ def join(labels: Annotations, source: Any, options: settings.FeatureReading, gro
     return Examples(some, features, numbers, labels, positions, (*labels.notices, *table.notices, *notices))
 
 
-def _ids(table: FeatureTable, labels: Annotations) -> tuple[Cells, list[str]]:
-    """The table's ids, or else its rows' numbers."""
-    numbers = Cells.of(pd.RangeIndex(len(table)))
-    if table.ids is not None and (table.id_name or not table.ids.text.equals(numbers.text)):
-        return table.ids, []
-    from_one = Cells.of(pd.RangeIndex(1, len(table) + 1))
-    if texts(labels.items).equals(from_one.text):
-        return from_one, [
-            f"The items are 1 to {len(table):,} and {table.source} has no ids, so its first row is item 1."
-        ]
-    return numbers if table.ids is None else table.ids, []
+def _ids(table: FeatureTable, labels: Annotations, chosen: bool) -> tuple[Cells, list[str]]:
+    """The table's ids, or else its rows' numbers. `chosen` says whether the user named the ids."""
+    numbers, items = Cells.of(pd.RangeIndex(len(table))), labels.items.append(labels.unlabelled_items)
+    ids = numbers if table.ids is None else table.ids
+    if chosen or not (table.id_name or ids.text.equals(numbers.text) or labels.layout == "array"):
+        return ids, []
+    if labels.layout == "array":
+        if len(items) != len(table) or ids.text.equals(numbers.text):
+            return ids, []
+        if len(ids.text) < len(table) or (_gold.positions(ids, items) < 0).any():
+            return numbers, [f"The labels are an array, so its rows were paired with those of {table.source} in order."]
+        if not table.id_name and table.source == "the features table":
+            raise InputError(
+                "The labels are an array, and the features' index is shuffled, so rows could be paired in two ways.\n"
+                "To pair them in order, use features.reset_index(drop=True); by the index, features.sort_index()."
+            )
+    elif not table.id_name:
+        from_one = Cells.of(pd.RangeIndex(1, len(table) + 1))
+        at = _gold.positions(from_one, items)
+        if at[-1] >= 0 and np.sum(at >= 0) == len(items):
+            return from_one, [
+                f"The items end at {len(table):,} and {table.source} has no ids, so its first row is item 1."
+            ]
+    return ids, []
 
 
 def _check_repeats(table: FeatureTable, ids: Cells, rows: np.ndarray, chosen: np.ndarray) -> None:
@@ -125,11 +141,13 @@ def _of_items(labels: Annotations, positions: np.ndarray) -> Annotations:
 
 def _given_groups(groups: Any, table: FeatureTable, rows: np.ndarray, items: pd.Index) -> Cells:
     """Each item's group, from Python's `groups`."""
-    if isinstance(groups, Mapping) or (isinstance(groups, pd.Series) and not _is_a_column(groups, table)):
+    if isinstance(groups, Mapping | pd.Series):
         by_id = pd.Series(groups)
         at, cells = _gold.positions(Cells.of(by_id.index), items), Cells.of(by_id)
         if not (at >= 0).any():
-            raise InputError(f"No id of the groups is an item. They have {listing(by_id.index)}.")
+            raise InputError(
+                f"No id of the groups is an item. They have {listing(by_id.index)}.\nPass an array to go by row."
+            )
         row_of = np.full(len(items), -1)
         row_of[at[at >= 0]] = np.flatnonzero(at >= 0)
         return dataclasses.replace(cells, codes=lookup(cells.codes, row_of))
@@ -140,7 +158,8 @@ def _given_groups(groups: Any, table: FeatureTable, rows: np.ndarray, items: pd.
     return Cells.of(pd.Series(np.asarray(groups))).take(rows)
 
 
-def _is_a_column(groups: pd.Series, table: FeatureTable) -> bool:
-    """Whether a Series comes from a DataFrame with its ids in another column, so that its index holds no ids."""
-    numbered = groups.index.name is None and groups.index.dtype.kind in "iu"
-    return numbered and bool(table.id_name) and len(groups) == len(table)
+def _is_a_column(groups: Any, source: Any) -> bool:
+    """Whether `groups` was taken from the DataFrame of features, whose index need not hold the ids."""
+    if not isinstance(groups, pd.Series) or not isinstance(source, pd.DataFrame) or groups.name not in source:
+        return False
+    return bool(groups.sort_index(kind="stable").equals(source[groups.name].sort_index(kind="stable")))

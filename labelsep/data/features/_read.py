@@ -2,8 +2,8 @@
 
 import collections
 import dataclasses
-import math
 import os
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,14 +12,12 @@ import pandas as pd
 
 from labelsep import settings
 from labelsep.annotations import Annotations
-from labelsep.data import files
-from labelsep.data.features import _arrays, _roles, _values
+from labelsep.data.features import _arrays, _load, _roles, _values
 from labelsep.data.features._encoding import Encoding
 from labelsep.data.features._table import FeatureTable
 from labelsep.data.files import Column, Table, names
 from labelsep.data.files.cells import determines, natural_order, texts
 from labelsep.data.files.names import count, listing, quote
-from labelsep.data.labels import _columns
 from labelsep.errors import InputError, suggest
 
 _KEEP = f"To use one anyway, set {names.option('keep', group='features')}."
@@ -36,16 +34,15 @@ def read(source: Any, labels: Annotations, options: settings.FeatureReading) -> 
     """Reads features to train on, and leaves out the columns that are none."""
     if not _is_table(source):
         return _arrays.read(source, options)
-    table = _load(source, options.sheet, [options.item, options.groups, *options.ignore, *options.keep])
-    if all(_is_number(column.name) for column in table.columns[1:]) and _has_data_for_header(table):
-        raise _columns.no_header(table, "item,height,width")
-    ignored = [table.find(name, "features.ignore") for name in options.ignore]
+    table = _load.load(source, options.sheet, [options.item, options.groups, *options.ignore, *options.keep])
+    _load.check_header(table)
+    ignored = [column for name in options.ignore for column in _all_called(table, name)]
     kept = [table.find(name, "features.keep") for name in options.keep]
     groups = table.find(options.groups, "validation.groups") if options.groups else None
     if options.item:
         ids: Column | None = table.find(options.item, "features.item")
     else:
-        ids = _roles.find_ids(table.drop([*kept, groups]), labels.items)
+        ids = _roles.find_ids(table.drop([*ignored, *kept, groups]), labels.items)
     parser, left_out = _values.Parser(table), collections.defaultdict(list)
     numeric: dict[Column, _values.Numbers] = {}
     text: dict[Column, pd.Categorical] = {}
@@ -83,13 +80,21 @@ def read(source: Any, labels: Annotations, options: settings.FeatureReading) -> 
 
 def read_like(source: Any, encoding: Encoding, *, item: str = "", sheet: str = "") -> FeatureTable:
     """Reads the columns that a model was trained on, by name, and takes no notice of the others."""
+    if getattr(source, "ndim", 2) == 1 and len(encoding.order) > 1:
+        raise InputError("The features have one axis. For a single item, pass table.iloc[[k]] or array[[k]].")
     if not _is_table(source):
         return _arrays.like(_arrays.read(source, settings.FeatureReading()), encoding)
-    table = _load(source, sheet, [item, encoding.id_name, *encoding.order])
+    table = _load.load(source, sheet, [item, encoding.id_name, *encoding.order])
     columns = _matching(table, encoding.order)
     rest = table.drop(columns.values())
     known = rest.named([names.key(encoding.id_name)]) if encoding.id_name else []
-    ids = table.find(item, "features.item") if item else known[0] if known else _roles.find_ids(rest, None)
+    ids = (
+        table.find(item, "features.item")
+        if item
+        else known[0]
+        if known
+        else _roles.find_new_ids(rest, table.columns[0])
+    )
     parser = _values.Parser(table)
     numeric = {name: parser.numbers(columns[name]) for name in encoding.names}
     for name, parsed in numeric.items():
@@ -108,26 +113,11 @@ def _is_table(source: Any) -> bool:
     return isinstance(source, pd.DataFrame | pd.Series)
 
 
-def _load(source: Any, sheet: str, expected: Sequence[str]) -> Table:
-    source = source.to_frame() if isinstance(source, pd.Series) else source
-    table = files.load(source, sheet=sheet, expected=expected, group="features")
-    return dataclasses.replace(table, source="the features table") if isinstance(source, pd.DataFrame) else table
-
-
-def _is_number(name: str) -> bool:
-    try:
-        return math.isfinite(float(name.replace(",", ".")))
-    except ValueError:
-        return False
-
-
-def _has_data_for_header(table: Table) -> bool:
-    """Whether a file's header of numbers is a row of data. Names such as 0, 1, 2 or wavelengths run in order."""
-    first, *rest = table.columns
-    if not first.name or names.is_id(first.name) or table.source == "the features table" or not rest:
-        return False
-    steps = np.diff([float(column.name.replace(",", ".")) for column in rest])
-    return len(steps) < 3 or not ((steps > 0).all() or (steps < 0).all())
+def _all_called(table: Table, name: str) -> list[Column]:
+    """The columns that a name in `features.ignore` means: several may share it, or be parts of one vector."""
+    found = [column for column in table.columns if column.name == name]
+    found = found or [column for column in table.columns if re.fullmatch(rf"{re.escape(name)}_\d+", column.name)]
+    return found or [table.find(name, "features.ignore")]
 
 
 def _fault(column: Column, values: Any, ids: Column | None, labels: Annotations, kept: bool) -> str:

@@ -30,6 +30,7 @@ _GROUPED = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
 _EITHER = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 _POINTED = r"^[-+]?[\d,]*\.\d+(e[-+]?\d+)?$"
 _SAMPLE_ROWS = 200
+_MOST_GRADES = 20
 
 
 class Numbers(NamedTuple):
@@ -37,7 +38,8 @@ class Numbers(NamedTuple):
 
     Attributes:
         stray: The rows that hold text.
-        is_numeric: Whether at least four fifths of the distinct values are numbers.
+        is_numeric: Whether at least four fifths of the distinct values are numbers, and they are not a short scale
+            with a common word in it, such as `1`, `2`, `3+`.
     """
 
     values: np.ndarray
@@ -59,8 +61,9 @@ class Parser:
             values, is_gap = self._distinct(column)
             is_text, codes = np.isnan(values) & ~is_gap, column.cells.codes
             declared = isinstance(getattr(column.data, "dtype", None), pd.CategoricalDtype)
-            is_numeric = not declared and 4 * is_text.sum() <= np.count_nonzero(~np.isnan(values))
             stray = np.flatnonzero(lookup(is_text, codes, False))
+            graded = len(values) <= _MOST_GRADES and len(stray) > len(codes) / 20
+            is_numeric = not declared and not graded and 4 * is_text.sum() <= np.count_nonzero(~np.isnan(values))
             return Numbers(lookup(values, codes, np.nan).astype(np.float32), stray, bool(is_numeric))
 
     def _distinct(self, column: Column) -> tuple[np.ndarray, np.ndarray]:

@@ -89,7 +89,7 @@ def _rectangle(
         return None
     try:
         return pyarrow.csv.read_csv(
-            pa.BufferReader(data),
+            table.arrow_reader(data),
             pyarrow.csv.ReadOptions(column_names=numbers, skip_rows=len(top), block_size=_HEAD_BYTES),
             pyarrow.csv.ParseOptions(delimiter=separator, quote_char=quote and '"', ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(numbers, pa.string())),

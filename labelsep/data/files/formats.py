@@ -146,11 +146,12 @@ def _utf8(source: str, data: bytes) -> tuple[bytes, tuple[str, ...]]:
 def _parquet(source: str, data: bytes) -> Table:
     import pyarrow.parquet
 
-    about = pyarrow.parquet.read_metadata(pa.BufferReader(data))
+    file = table.arrow_reader(data)
+    about = pyarrow.parquet.read_metadata(file)
     limits.check_shape(source, about.num_rows, about.num_columns)
     size = sum(about.row_group(k).total_byte_size for k in range(about.num_row_groups))
     limits.check(source, size, limits.MAX_BYTES, "bytes when unpacked")
-    read = pyarrow.parquet.ParquetFile(pa.BufferReader(data), read_dictionary=_long_texts(data, about)).read()
+    read = pyarrow.parquet.ParquetFile(file, read_dictionary=_long_texts(file, about)).read()
     read.validate(full=True)
     columns = [Column(table.header_name(name), read[k], source) for k, name in enumerate(read.column_names)]
     for index in (read.schema.pandas_metadata or {}).get("index_columns", []):
@@ -161,7 +162,7 @@ def _parquet(source: str, data: bytes) -> Table:
     return Table(source, columns, range(1, len(read) + 1))
 
 
-def _long_texts(data: bytes, about: Any) -> list[str]:
+def _long_texts(file: pa.BufferReader, about: Any) -> list[str]:
     """The Parquet columns to keep as dictionaries: that is slow, but a long text in every row could fill the memory."""
     import pyarrow.parquet
 
@@ -169,8 +170,8 @@ def _long_texts(data: bytes, about: Any) -> list[str]:
     for group in range(about.num_row_groups):
         chunks = [about.row_group(group).column(k) for k in range(about.num_columns)]
         coded = [chunk.path_in_schema for chunk in chunks if chunk.has_dictionary_page]
-        file = pyarrow.parquet.ParquetFile(pa.BufferReader(data), metadata=about, read_dictionary=coded)
-        for batch in itertools.islice(file.iter_batches(1, [group], coded), 1):
+        parquet = pyarrow.parquet.ParquetFile(file, metadata=about, read_dictionary=coded)
+        for batch in itertools.islice(parquet.iter_batches(1, [group], coded), 1):
             for name, cells in zip(batch.column_names, batch.columns, strict=True):
                 if pa.types.is_dictionary(cells.type):
                     longest = pc.max(pc.binary_length(cells.dictionary)).as_py() or 0

@@ -129,6 +129,13 @@ def _take(data: Any, rows: np.ndarray) -> Any:
     return [data[row] for row in rows] if isinstance(data, list) else data.take(rows)
 
 
+def arrow_reader(data: bytes) -> pa.BufferReader:
+    """Reads a copy that Arrow owns. Its threads would abort the process by releasing Python's bytes as Python exits."""
+    copy = pa.allocate_buffer(len(data))
+    memoryview(copy).cast("B")[:] = data
+    return pa.BufferReader(copy)
+
+
 def header_name(value: Any) -> str:
     """A column's name; empty for those that pandas makes up."""
     name = re.sub(r"^'(?=[-=+@])", "", as_text(value).strip())
@@ -143,7 +150,9 @@ def from_frame(frame: pd.DataFrame, source: str = "the DataFrame") -> Table:
         headers = headers.droplevel(0)
     levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
     columns = [Column(header_name(level.name), level, source) for level in levels if level.name not in list(headers)]
-    columns += [Column(header_name(name), frame.iloc[:, k], source, name) for k, name in enumerate(headers)]
+    for name, (_, data) in zip(headers, frame.items(), strict=True):
+        dense = data.sparse.to_dense() if isinstance(data.dtype, pd.SparseDtype) else data
+        columns.append(Column(header_name(name), dense, source, name))
     return Table(source, columns, range(len(frame)))
 
 

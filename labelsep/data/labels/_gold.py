@@ -83,7 +83,10 @@ def with_gold(annotations: Annotations, source: Any, *, item: str = "", label: s
         raise InputError(f"{where(int(lacking.argmax()))}, has a gold answer but no item. Fill it in.")
     at = positions(ids, annotations.items)
     if not (at[classes.filled] >= 0).any():
-        raise no_match(annotations, name, ids, f"To use another column, set {names.option('item', group='gold')}.")
+        remedy = (
+            f"Gold counts only on items with labels. To use another column, set {names.option('item', group='gold')}."
+        )
+        raise no_match(annotations, name, ids, remedy)
     gold, clashes = _per_item(len(annotations.items), at, classes)
     if clashes.any():
         row = int(clashes.argmax())

@@ -42,8 +42,11 @@ def run(examples: Examples, options: settings.Learn, *, compare: bool) -> tuple[
         objectives.noise_of(noise, noise.shares, np.ones(len(probabilities), bool)),
         noise.posterior.mean(axis=0),
     )
+    right = shares @ matrix.diagonal()
+    if study.single and study.gold:
+        right = np.mean(np.sum(noise.shares[study.gold.rows] * study.gold.weights, axis=1))
     improved = _improved_labels(study, opinion) if compare else None
-    notices = (*study.notices(), *_notices(study, compare, predictions, accuracy.low, shares))
+    notices = (*study.notices(), *_notices(study, compare, predictions, score.low, noise))
     results = AdviceResults(
         treatment=method[0],
         loss=method[1],
@@ -63,7 +66,7 @@ def run(examples: Examples, options: settings.Learn, *, compare: bool) -> tuple[
         num_features=study.encoding.width,
         num_folds=study.num_folds,
         noise_model=noise.method,
-        noise_rate=float(1 - shares @ matrix.diagonal()),
+        noise_rate=float(1 - right),
         hints=_hints(study, matrix, shares) if compare else pd.DataFrame(),
         aggregate=improved,
         review=None if improved is None else _review(study, improved, opinion),
@@ -172,14 +175,12 @@ def _hints(study: Study, matrix: np.ndarray, shares: np.ndarray) -> pd.DataFrame
         return theory.verdicts(problem)[["rule", "loss", "K", "separate", "aggregate", "verdict", "vacuous"]]
 
 
-def _notices(study: Study, compare: bool, predictions: np.ndarray, low: float, shares: np.ndarray) -> list[str]:
-    notices = []
+def _notices(study: Study, compare: bool, predictions: np.ndarray, low: float, noise: crowd.Crowd) -> list[str]:
+    notices, shares = [], (noise.shares if study.single else noise.posterior).mean(axis=0)
     if study.single and not compare:
-        notices.append("With one label per item there is nothing to aggregate, and the noise is estimated by HOC.")
+        notices.append("Few or no items have a second label, so there is nothing to aggregate. T comes from HOC.")
     if diverged := int((predictions[:, len(study.grid.epochs) - 1 :: len(study.grid.epochs)] < 0).any(axis=2).sum()):
         notices.append(f"The weights of {diverged:,} of the candidates overflowed. Lower train.learning_rate.")
-    if low <= shares.max() and not study.single:
-        notices.append(
-            f"The model is not clearly better than always answering the commonest class ({shares.max():.1%})."
-        )
+    if low <= (blind := estimate.baseline(study.options.measure, shares)):
+        notices.append(f"The model is not clearly better than one that ignores the features, and scores {blind:.1%}.")
     return notices

@@ -131,7 +131,7 @@ class _Draw:
                 noise = crowd.from_neighbours(crowd.only(self.labels, kept), split.features, train, self.seed)
             else:
                 noise = crowd.from_annotators(self.labels, train, study.options.aggregation, kept=kept)
-            build = functools.partial(objectives.build, noise, train, seed=self.seed)
+            build = functools.partial(objectives.build, noise, train, seed=self.seed, measure=study.options.measure)
             found[:, split.test] = study.trainer.sweep(split, grid, study.options.methods, build)[0]
         return found
 

@@ -49,8 +49,15 @@ def score(study: Study, measure: str, probabilities: np.ndarray, rechosen: np.nd
         value, error = min((value, error), anchored)
         uncorrected, plain_error = _with_error(plain, predictions, groups)
         low = max(min(uncorrected, float(plain.of(rechosen))) - _Z * plain_error, 0)
+        if low <= baseline(measure, plain.weights.mean(axis=0)):  # Any correction would only magnify chance.
+            value, error = uncorrected, plain_error
     middle = _bounded(value, error, 0.5)
     return Estimate(middle, min(low, middle), max(high, middle))
+
+
+def baseline(measure: str, shares: np.ndarray) -> float:
+    """About the best score without looking at the features, for classes of these `[C]` frequencies."""
+    return float(shares.max()) if measure == "accuracy" else 1 / len(shares)
 
 
 def _with_error(truth: scoring.Truth, predictions: np.ndarray, groups: np.ndarray) -> tuple[float, float]:

@@ -8,10 +8,11 @@ from labelsep.tasks.learning.crowd import Crowd
 from labelsep.training.step import Objective
 
 _SURE = 50.0
+_EVENNESS = {"balanced_accuracy": 1.0, "macro_f1": 0.5}  # How far each measure treats all classes as equally common.
 
 
 def build(
-    crowd: Crowd, train: np.ndarray, method: tuple[str, str], seed: int, gold: np.ndarray | None = None
+    crowd: Crowd, train: np.ndarray, method: tuple[str, str], seed: int, measure: str, gold: np.ndarray | None = None
 ) -> Objective:
     """The objective of a (treatment, loss), without a penalty.
 
@@ -20,6 +21,7 @@ def build(
         train: `[N]` the items that the loss's matrix or marginal comes from.
         method: The treatment and the loss.
         seed: Breaks ties.
+        measure: What the model's decisions should be good at.
         gold: `[N]` classes to train on in place of the labels; -1 where there is none.
     """
     (treatment, loss), eye = method, np.eye(crowd.shares.shape[1], dtype=np.float32)
@@ -38,7 +40,19 @@ def build(
         transition=matrix,
         peer=targets[train].mean(axis=0) * np.float32(loss == "peer"),
         absolute=np.bool_(loss == "backward"),
+        offset=_offset(crowd.posterior[train].sum(axis=0), loss, measure),
     )
+
+
+def _offset(sizes: np.ndarray, loss: str, measure: str) -> np.ndarray | None:
+    """The log class frequencies. Given those in training, a model need not learn to favour the common classes.
+
+    The peer loss already discounts them. A class without an item gets no help.
+    """
+    if measure not in _EVENNESS:
+        return None
+    frequencies = np.where(sizes < 1, 1, sizes / sizes.max())
+    return (_EVENNESS[measure] * (loss != "peer") * np.log(frequencies)).astype(np.float32)
 
 
 def noise_of(crowd: Crowd, targets: np.ndarray, train: np.ndarray) -> np.ndarray:

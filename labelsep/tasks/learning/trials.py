@@ -158,7 +158,7 @@ class Trainer:
         most = mesh.cells_per_device(num_cells, vmapped.bytes_per_model(inputs, self._num_classes), _CPU_WIDTH)
         per_device = -(-num_cells // jax.local_device_count())
         width = -(-per_device // -(-per_device // most))  # Equal chunks need the least padding.
-        programs = self._programs[network, form, inputs.order.shape, inputs.features.shape]
+        programs = self._programs[network, form, example.offset is None, inputs.order.shape, inputs.features.shape]
         width = min((other for other in programs if width <= other <= _NARROW), default=width)
         if width not in programs:
             # An Adam step moves every weight about equally far, so the logits move with the root of their number.

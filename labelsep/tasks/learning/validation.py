@@ -16,6 +16,7 @@ from labelsep.errors import InputError
 from labelsep.tasks import agreement, items
 from labelsep.tasks.learning import crowd, folds, objectives, scoring
 from labelsep.tasks.learning.trials import Grid, Split, Trainer
+from labelsep.training.step import Objective
 
 MAX_TARGETS = 20_000_000  # Items x classes.
 MAX_VISITS = 200_000_000  # Items x epochs.
@@ -80,11 +81,15 @@ class Study:
             return Fold(train, encoding, crowd.from_neighbours(self.labels, features, train, self.options.seed))
         return Fold(train, encoding, crowd.from_annotators(self.labels, train, self.options.aggregation))
 
+    def objective(self, fold: Fold, method: tuple[str, str]) -> Objective:
+        """What a candidate is trained toward in a fold."""
+        return objectives.build(fold.crowd, fold.train, method, self.options.seed, self.options.measure)
+
     def predictions(self, methods: list[tuple[str, str]]) -> np.ndarray:
         """`[methods, settings, N]` each item's class, from the models that did not train on it."""
         found = np.empty((len(methods), len(self.grid.settings), len(self.fold_of)), np.int16)
         for fold in self.folds:
-            build = functools.partial(objectives.build, fold.crowd, fold.train, seed=self.options.seed)
+            build = functools.partial(self.objective, fold)
             found[..., ~fold.train] = self.trainer.sweep(
                 self.split(fold.train, fold.encoding), self.grid, methods, build
             )
@@ -125,14 +130,16 @@ class Study:
             notices.append(f"There are only {self.num_folds} groups, and so as many folds.")
         if len(rare):
             notices.append(
-                f"The class {listing(rare)} has fewer items than there are folds ({self.num_folds}), so the model may "
-                "never predict it. Label more of its items, or merge it with another."
+                f"The model may never predict {listing(rare)}, for having fewer items than there are folds "
+                f"({self.num_folds}). Label more items of a rare class, or merge it with another."
             )
         if num_gold and self.gold is None:
             notices.append(
                 f"The gold answers for {count(num_gold, 'item')} are too few to score on, which takes {LEAST_GOLD} "
                 "in two groups or more."
             )
+        if self.gold and len(absent := self.labels.classes[self.gold.weights.sum(axis=0) == 0]):
+            notices.append(f"No gold item is of the class {listing(absent)}, so the scores leave that out.")
         if not self.single and self.folds[0].crowd.method == "pooled":
             why = "The labels are anonymous" if self.labels.anonymous else "The method majority tells nobody apart"
             notices.append(f"{why}, so all labels share one pooled confusion matrix.")

@@ -26,9 +26,7 @@ class OutOfFold(NamedTuple):
 
 def validated(study: Study, method: tuple[str, str], setting: Setting) -> OutOfFold:
     """The candidate as it was cross-validated, with each fold's own model of the noise."""
-    return _out_of_fold(
-        study, method, setting, lambda fold: objectives.build(fold.crowd, fold.train, method, study.options.seed)
-    )
+    return _out_of_fold(study, method, setting, lambda fold: study.objective(fold, method))
 
 
 def second_opinion(study: Study, method: tuple[str, str], setting: Setting) -> tuple[np.ndarray, crowd.Crowd]:
@@ -43,7 +41,7 @@ def second_opinion(study: Study, method: tuple[str, str], setting: Setting) -> t
     else:
         noise = crowd.from_annotators(labels, None, options.aggregation)
     for _ in range(1 if study.single else ROUNDS):
-        objective = objectives.build(noise, everyone, method, options.seed, labels.gold)
+        objective = objectives.build(noise, everyone, method, options.seed, "accuracy", labels.gold)
         probabilities, _ = _out_of_fold(study, method, setting, lambda _, same=objective: same)
         if not study.single:
             noise = crowd.from_annotators(labels, None, options.aggregation, prior=probabilities)
@@ -53,7 +51,8 @@ def second_opinion(study: Study, method: tuple[str, str], setting: Setting) -> t
 def final(study: Study, method: tuple[str, str], setting: Setting, noise: crowd.Crowd) -> Any:
     """The weights from training on all items, with the gold answers in place of their items' labels."""
     everyone = np.ones(len(study.fold_of), bool)
-    objective = objectives.build(noise, everyone, method, study.options.seed, study.examples.labels.gold)
+    options, gold = study.options, study.examples.labels.gold
+    objective = objectives.build(noise, everyone, method, options.seed, options.measure, gold)
     return _train(study, study.split(everyone, study.encoding), method, setting, objective)
 
 
@@ -66,11 +65,11 @@ def _out_of_fold(
         return classifier.logits(study.trainer.network(setting.network), params, split.features)
 
     scores = study.held_out(logits)
-    temperature = _temperature(study, scores)
+    temperature = _temperature(study, scores, objective(study.folds[0]).offset)
     return OutOfFold(confidence.softmax(scores / temperature), float(temperature))
 
 
-def _temperature(study: Study, logits: np.ndarray) -> np.float32:
+def _temperature(study: Study, logits: np.ndarray, offset: np.ndarray | None) -> np.float32:
     """The highest at which the held-out labels are about as likely as at any.
 
     A strong penalty leaves a model too unsure, and a peer loss too sure.
@@ -79,7 +78,8 @@ def _temperature(study: Study, logits: np.ndarray) -> np.float32:
     if study.gold:
         likelihood[study.gold.rows] = study.gold.weights
     rows = slice(None, None, 1 + logits.size // _SAMPLE_CELLS)
-    chances = (np.sum(confidence.softmax(logits[rows] / value) * likelihood[rows], axis=1) for value in _TEMPERATURES)
+    scaled = (logits[rows] / value + (0 if offset is None else offset) for value in _TEMPERATURES)
+    chances = (np.sum(confidence.softmax(scores) * likelihood[rows], axis=1) for scores in scaled)
     evidence = np.array([np.log(chance + 1e-4).sum() for chance in chances])
     return _TEMPERATURES[np.argmax(evidence >= evidence.max() - 0.5)]
 
