@@ -41,6 +41,8 @@ SAVED = {
     "shuffled": lambda t: t.sample(frac=1, random_state=0).iloc[:, ::-1].to_csv(index=False).encode(),
     "decimal commas": lambda t: t.to_csv(index=False, sep=";", decimal=",").encode("utf-8-sig"),
     "thousands": lambda t: t.assign(mass=t["mass"].map("${:,.2f}".format)).to_csv(index=False).encode(),
+    "trailing minus": lambda t: t.to_csv(index=False).replace("-3.5", "3.5-").encode(),
+    "accounting": lambda t: t.to_csv(index=False).replace("-3.5", "(\N{FULLWIDTH DIGIT THREE}.5)").encode(),
     "unicode text": lambda t: t.to_csv(index=False, sep="\t").encode("utf-16"),
     "title and blank rows": lambda t: ("Pets, 2024\n\n" + t.to_csv(index=False).replace("\n", "\r\n,,,\r\n")).encode(),
     "capitals": lambda t: (

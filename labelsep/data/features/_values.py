@@ -55,14 +55,14 @@ class Parser:
 
     def numbers(self, column: Column) -> Numbers:
         """Takes decimal commas, thousands separators, currency and percent signs, and true and false."""
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             if (plain := _plain(column.data)) is not None:
                 return Numbers(plain.astype(np.float32), np.zeros(0, int), True)
             values, is_gap = self._distinct(column)
             is_text, codes = np.isnan(values) & ~is_gap, column.cells.codes
             declared = isinstance(getattr(column.data, "dtype", None), pd.CategoricalDtype)
             stray = np.flatnonzero(lookup(is_text, codes, False))
-            graded = len(values) <= _MOST_GRADES and len(stray) > len(codes) / 20
+            graded = len(values) <= _MOST_GRADES and len(stray) > max(len(codes) / 20, 1) and not (values % 1 > 0).any()
             is_numeric = not declared and not graded and 4 * is_text.sum() <= np.count_nonzero(~np.isnan(values))
             return Numbers(lookup(values, codes, np.nan).astype(np.float32), stray, bool(is_numeric))
 
@@ -110,7 +110,8 @@ def _plain(data: object) -> np.ndarray | None:
 
 
 def _bare(text: pa.Array) -> pa.Array:
-    signed = pc.replace_substring_regex(text, "\N{MINUS SIGN}|^\\((?:(.*\\d.*)\\))$", r"-\1")
+    signed = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "\N{MINUS SIGN}", "-")
+    signed = pc.replace_substring_regex(signed, r"^\((.*\d.*)\)$|^([\d.,]+)-$", r"-\1\2")
     return pc.replace_substring_regex(signed, r"[\s\p{Zs}\p{Sc}']|%$", "")
 
 
