@@ -84,7 +84,7 @@ def _fit() -> dict[str, Any]:
 _COMMANDS = {
     "advise": lambda: {"treatments": _sweep()["treatments"], "losses": settings.LOSSES, **_learning()},
     "aggregate": _aggregate,
-    "budget": lambda: {"budget": {"num_labels": (), "totals": ()}, "num_seeds": 1, **_fit()},
+    "budget": lambda: {"budget": {"num_labels": (), "totals": ()}, "num_seeds": 3, **_fit()},
     "fit": _fit,
     "predict": lambda: {"model": {"path": ""}, "features": {"path": "", "item": "", "sheet": ""}},
     "sweep": _sweep,

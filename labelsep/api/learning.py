@@ -119,7 +119,7 @@ def budget(
     *,
     num_labels: Iterable[int] = (),
     totals: Iterable[int] = (),
-    num_seeds: int = 1,
+    num_seeds: int = 3,
     treatment: str = "likelihood",
     loss: str = "ce",
     **options: Unpack[Options],
