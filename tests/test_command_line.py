@@ -95,7 +95,7 @@ def test_bad_input_is_refused_before_anything_is_written(cli, tmp_path, argument
     status, output, error = cli(*arguments.split())
     assert (status, output) == (2, "")
     assert message in error
-    assert len(error.splitlines()) <= (4 if arguments else 20)
+    assert len(error.splitlines()) <= (4 if arguments else 15 + len(config.presets()))
     assert not list(tmp_path.iterdir())
 
 

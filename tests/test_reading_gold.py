@@ -144,5 +144,5 @@ def test_bad_priors(source, cause):
 
 def test_a_pickled_prior_is_refused(tmp_path):
     np.save(tmp_path / "prior.npy", PRIOR.to_numpy(object))
-    with pytest.raises(InputError, match=r"prior\.npy cannot be read"):
+    with pytest.raises(InputError, match=r"prior\.npy holds Python objects"):
         labels.read_prior(VOTES, tmp_path / "prior.npy")
