@@ -11,7 +11,7 @@ from labelsep import settings
 from labelsep.annotations import Annotations
 from labelsep.data.features import _read, _roles
 from labelsep.data.features._encoding import MAX_LEVELS
-from labelsep.data.features._table import FeatureTable
+from labelsep.data.features._table import FRAME, FeatureTable
 from labelsep.data.files import Cells, limits, names
 from labelsep.data.files.cells import lookup, natural_order
 from labelsep.data.files.names import count, listing, quote
@@ -92,19 +92,20 @@ def _ids(table: FeatureTable, labels: Annotations, chosen: bool) -> tuple[Cells,
     """The table's ids, or else its rows' numbers. `chosen` says whether the user named the ids."""
     numbers, items = Cells.of(pd.RangeIndex(len(table))), labels.items.append(labels.unlabelled_items)
     ids = numbers if table.ids is None else table.ids
-    if chosen or not (table.id_name or ids.text.equals(numbers.text) or labels.layout == "array"):
+    is_numbered = ids.text.equals(numbers.text)
+    if chosen:
         return ids, []
     if labels.layout == "array":
-        if len(items) != len(table) or ids.text.equals(numbers.text):
+        if len(items) != len(table) or is_numbered:
             return ids, []
         if len(ids.text) < len(table) or (_gold.positions(ids, items) < 0).any():
             return numbers, [f"The labels are an array, so its rows were paired with those of {table.source} in order."]
-        if not table.id_name and table.source == "the features table":
+        if not table.id_name and table.source == FRAME:
             raise InputError(
                 "The labels are an array, and the features' index is shuffled, so rows could be paired in two ways.\n"
                 "To pair them in order, use features.reset_index(drop=True); by the index, features.sort_index()."
             )
-    elif not table.id_name:
+    elif is_numbered and not table.id_name:
         from_one = Cells.of(pd.RangeIndex(1, len(table) + 1))
         at = _gold.positions(from_one, items)
         if at[-1] >= 0 and np.sum(at >= 0) == len(items):

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from labelsep.data import files
+from labelsep.data.features._table import FRAME
 from labelsep.data.files import Column, Table, limits, names
 from labelsep.data.labels import _columns
 from labelsep.errors import InputError
@@ -21,7 +22,7 @@ def load(source: Any, sheet: str, expected: Sequence[str]) -> Table:
     source = source.to_frame() if isinstance(source, pd.Series) else source
     table = files.load(source, sheet=sheet, expected=expected, group="features")
     if isinstance(source, pd.DataFrame):
-        table = dataclasses.replace(table, source="the features table")
+        table = dataclasses.replace(table, source=FRAME)
     first: dict[str, Column] = {}
     columns = [column for column in table.columns if not _is_copy(column, first.setdefault(column.name, column))]
     return dataclasses.replace(table, columns=[part for column in columns for part in _spread(table, column)])
@@ -61,7 +62,7 @@ def _spread(table: Table, column: Column) -> list[Column]:
 def check_header(table: Table) -> None:
     """Refuses a file whose first row is data, which would shift every item by one."""
     first, *rest = table.columns
-    if table.source == "the features table" or not first.name or names.is_id(first.name) or not rest:
+    if table.source == FRAME or not first.name or names.is_id(first.name) or not rest:
         return
     numbers = [float(column.name.replace(",", ".")) for column in rest if _is_number(column.name)]
     if len(numbers) == len(rest):  # Names such as 0, 1, 2 or wavelengths run in order.

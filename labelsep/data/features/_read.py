@@ -88,13 +88,10 @@ def read_like(source: Any, encoding: Encoding, *, item: str = "", sheet: str = "
     columns = _matching(table, encoding.order)
     rest = table.drop(columns.values())
     known = rest.named([names.key(encoding.id_name)]) if encoding.id_name else []
-    ids = (
-        table.find(item, "features.item")
-        if item
-        else known[0]
-        if known
-        else _roles.find_new_ids(rest, table.columns[0])
-    )
+    if item:
+        ids: Column | None = table.find(item, "features.item")
+    else:
+        ids = known[0] if known else _roles.find_new_ids(rest, table.columns[0])
     parser = _values.Parser(table)
     numeric = {name: parser.numbers(columns[name]) for name in encoding.names}
     for name, parsed in numeric.items():

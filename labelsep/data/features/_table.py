@@ -7,6 +7,8 @@ import pandas as pd
 
 from labelsep.data.files import Cells
 
+FRAME = "the features table"  # The source of features that came as a DataFrame.
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class FeatureTable:
