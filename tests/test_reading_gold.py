@@ -36,7 +36,6 @@ def save(tmp_path):
         {"item03": "bird", "item02": "dog", "item04": None},
         pd.Series({"item03": "bird", "item02": "dog"}),
         pd.DataFrame({"animal": {"item03": "bird", "item02": "dog"}}),
-        [-1, "dog", "bird"] + [None] * 9,
     ],
 )
 def test_gold_in_every_form_replaces_an_exports(save, source):
@@ -44,6 +43,19 @@ def test_gold_in_every_form_replaces_an_exports(save, source):
         labels.read(EXPORTS / "label_studio.json"), save(source) if isinstance(source, str) else source
     )
     assert (found.gold.tolist(), list(found.classes)) == (GOLD, ["bird", "cat", "dog"])
+
+
+def test_a_list_of_gold_goes_by_row_numbers():
+    votes = labels.read(pd.DataFrame({"item": [3, 0, 2, 1], "label": ["cat", "cat", "dog", "dog"]}))
+    found = labels.with_gold(votes, [-1, "dog", "cat", None])
+    assert dict(zip(found.items, found.gold, strict=True)) == {0: -1, 1: 1, 2: 0, 3: -1}
+
+
+def test_rows_without_ids_are_refused_for_items_with_names():
+    with pytest.raises(InputError, match="12 rows and no ids"):
+        labels.with_gold(VOTES, ["dog"] * 12)
+    with pytest.raises(InputError, match="12 rows and no ids"):
+        labels.read_prior(VOTES, PRIOR.to_numpy())
 
 
 def test_gold_ids_match_as_text(save):
@@ -104,24 +116,22 @@ def test_leaving_annotators_out():
         labels.without(labels.read(EXPORTS / "expected.csv"), ["w1"])
 
 
-def test_priors_in_every_form(save, tmp_path):
+def test_priors_in_every_form(save):
     shuffled = PRIOR.iloc[::-1, ::-1]
     own = shuffled.add_prefix("p_").rename_axis("item").assign(label="cat", confidence=0.5, num_labels=1, tied=False)
-    np.save(tmp_path / "prior.npy", PRIOR)
     with_extra_class = (shuffled * 0.8).assign(fish=0.2)
-    forms = [
-        shuffled,
-        own.reset_index(),
-        save(own.to_csv()),
-        PRIOR.to_numpy(),
-        tmp_path / "prior.npy",
-        with_extra_class,
-    ]
-    for source in forms:
+    for source in (shuffled, own.reset_index(), save(own.to_csv()), with_extra_class):
         found = labels.read_prior(VOTES, source)
         assert found.dtype == np.float32
         np.testing.assert_allclose(found, PRIOR, rtol=1e-6)
     assert np.isnan(labels.read_prior(VOTES, PRIOR[1:])).all(axis=1).tolist() == [True] + [False] * 11
+
+
+def test_an_array_of_priors_goes_by_row_numbers(tmp_path):
+    votes = labels.read(pd.DataFrame({"item": range(11, -1, -1), "label": ["bird", "cat", "dog"] * 4}))
+    np.save(tmp_path / "prior.npy", PRIOR)
+    for source in (PRIOR.to_numpy(), tmp_path / "prior.npy"):
+        np.testing.assert_allclose(labels.read_prior(votes, source), PRIOR.iloc[votes.items], rtol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -38,13 +38,12 @@ def first_number(items: pd.Index, num_rows: int) -> int | None:
 
 
 def row_of_each_item(annotations: Annotations, num_rows: int, source: str) -> np.ndarray:
-    """For an array that was made for these labels: by `first_number`, or else in the order of their `items`."""
-    ids, num_items = Cells.of(annotations.items), len(annotations.items)
-    if (first := first_number(annotations.items, num_rows)) is not None:
-        return ids.numbers().astype(np.int64)[ids.codes] - first
-    if num_rows != num_items:
+    """For rows without ids, by `first_number`. Other ids have no order that the user can be taken to share."""
+    ids, first = Cells.of(annotations.items), first_number(annotations.items, num_rows)
+    if first is None:
         raise InputError(
-            f"{source} has {count(num_rows, 'row')}, but {annotations.source} has {count(num_items, 'item')}.\n"
-            f"Give a row for each, in the order {listing(annotations.items, 3)}, or a table with the items' ids."
+            f"{source} has {count(num_rows, 'row')} and no ids, but {annotations.source} has "
+            f"{count(len(annotations.items), 'item')}, whose ids are not those rows' numbers: "
+            f"{listing(annotations.items, 3)}.\nGive a table with the items' ids, in a column 'item' or in the index."
         )
-    return np.arange(num_items)
+    return ids.numbers().astype(np.int64)[ids.codes] - first

@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 
 from labelsep._folders import user_path
-from labelsep.data import files, matching
+from labelsep.data import files, headings, matching, spelling
 from labelsep.data.features._table import FeatureTable
 from labelsep.data.files import Cells
 from labelsep.data.files.cells import lookup, natural_order, texts
 from labelsep.data.files.names import listing, quote
-from labelsep.data.labels import _classes, _columns
 from labelsep.errors import InputError
 
 
@@ -84,7 +83,7 @@ def _is_file(name: str) -> bool:
 
 
 def _columns_of(table: files.Table) -> tuple[Cells, Cells]:
-    ids = _columns.row_ids(table) or table.columns[0]
+    ids = headings.row_ids(table) or table.columns[0]
     others = [column for column in table.drop([ids]).columns if column.name]
     if len(others) != 1:
         raise InputError(f"{table.source} must have the items' ids, and one column of groups. {table.describe()}")
@@ -118,7 +117,7 @@ def copies(groups: Groups, table: FeatureTable) -> list[str]:
 def named(cells: Cells) -> Groups:
     """Spellings of one name are one group, as they are one class, and it is called by the commonest."""
     cells = cells.used()
-    keys = np.array([_classes.key(text) for text in cells.text.to_pylist()], object)
+    keys = np.array([spelling.key(text) for text in cells.text.to_pylist()], object)
     spellings = np.lexsort((np.array(cells.text.to_pylist(), object), -cells.counts))
     distinct, first = np.unique(keys[spellings], return_index=True)
     order = natural_order(texts(distinct))

@@ -10,10 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from labelsep.data import files
+from labelsep.data import files, headings
 from labelsep.data.features._table import FRAME
 from labelsep.data.files import Column, Table, limits, names
-from labelsep.data.labels import _columns
 from labelsep.errors import InputError
 
 
@@ -73,7 +72,7 @@ def check_header(table: Table) -> None:
         words = [column for column in rest if not _is_number(column.name)]
         is_data = bool(numbers) and all(column.name in column.cells.index() for column in words)
     if is_data:
-        raise _columns.no_header(table, "item,height,width")
+        raise headings.no_header(table, "item,height,width")
 
 
 def _is_number(name: str) -> bool:

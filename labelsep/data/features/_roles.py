@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 
 from labelsep.annotations import Annotations
-from labelsep.data import matching
+from labelsep.data import headings, matching, spelling
 from labelsep.data.features._table import FeatureTable
 from labelsep.data.files import Cells, Column, Table, names
 from labelsep.data.files.cells import texts
-from labelsep.data.labels import _classes, _columns
 
 _ANSWER = re.compile(
     r"(true|gold|correct|clean|noisy|majority|final|predicted|pred|output|input|answer|y)?"
@@ -37,7 +36,7 @@ def find_ids(table: Table, items: pd.Index) -> Column | None:
 
     named = _named(table)
     others = [column for column in table.columns if column not in named and _is_unique_text(column, len(table))]
-    best = max(named + sorted(others, key=_columns.preference), key=matches, default=None)
+    best = max(named + sorted(others, key=headings.preference), key=matches, default=None)
     saved_index = any(
         _counts(column) and not isinstance(column.data, pd.Index) and _skips(column) for column in table.columns
     )
@@ -64,9 +63,9 @@ def find_new_ids(table: Table, first: Column) -> Column | None:
 
 def _named(table: Table) -> list[Column]:
     """The columns that a header or being the index marks as ids, the best first."""
-    named = [column for column in _columns.id_columns(table) if _could_be_ids(column, len(table))]
+    named = [column for column in headings.id_columns(table) if _could_be_ids(column, len(table))]
     named += [column for column in table.columns if column.is_index and column not in named and not _counts(column)]
-    return sorted(named, key=_columns.preference)
+    return sorted(named, key=headings.preference)
 
 
 def _counts(column: Column) -> bool:
@@ -110,7 +109,7 @@ def is_named_like_the_answer(column: Column, num_classes: int) -> bool:
 
 def holds_the_classes(values: pd.Categorical, labels: Annotations) -> bool:
     """Whether a text column's values are the classes' own names, unless those are everyday words such as `yes`."""
-    classes = {_classes.key(name) for name in texts(labels.classes).to_pylist()}
+    classes = {spelling.key(name) for name in texts(labels.classes).to_pylist()}
     telling = {name for name in classes - _COMMON_VALUES if len(name) > 1 and not name.lstrip("-").isdigit()}
     return len(telling & set(values.categories)) > 1 and np.mean(values.isin([*classes, ""])) > 0.9
 

@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from labelsep.data import spelling
 from labelsep.data.files import Column, Table, names
 from labelsep.data.files.cells import flags, lookup
-from labelsep.data.labels import _classes
 from labelsep.errors import InputError
 
 _GAPS = names.MISSING | {"", "--", "missing", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
@@ -127,6 +127,6 @@ def _decimal_mark(text: pa.Array) -> str:
 
 def categories(column: Column) -> pd.Categorical:
     """The cells in one spelling each, as classes are, with an empty text for every kind of gap."""
-    keys = [_classes.key(text) for text in column.cells.text.to_pylist()]
+    keys = [spelling.key(text) for text in column.cells.text.to_pylist()]
     codes, levels = pd.factorize(np.array([*("" if key in _GAPS else key for key in keys), ""], object), sort=True)
     return pd.Categorical.from_codes(codes[column.cells.codes], pd.Index(levels, dtype=object))

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from labelsep.annotations import Annotations
+from labelsep.data import spelling
 from labelsep.data.files import Cells, limits
 from labelsep.data.files.cells import as_text, lookup, natural_order, texts
 from labelsep.data.files.names import MISSING, count, listing, option, quote
-from labelsep.data.labels import _classes, _gold
+from labelsep.data.labels import _gold
 from labelsep.data.labels._answers import Answers
 from labelsep.errors import InputError, suggest
 
@@ -85,9 +86,9 @@ def _labels(answers: Answers, source: str) -> tuple[Cells, dict[str, int], list[
     if dropped.any():
         label = dataclasses.replace(label, codes=np.where(dropped, -1, label.codes))
     # Free text can be over the limit on classes, and should be named for what it is.
-    too_many = np.count_nonzero(label.counts) > limits.MAX_CLASSES and _classes.is_free_text(label, answers.item)
-    label, notices = (label, []) if too_many else _classes.merge(label, source, answers.where)
-    if too_many or (answers.weight is None and _classes.is_free_text(label, answers.item)):
+    too_many = np.count_nonzero(label.counts) > limits.MAX_CLASSES and spelling.is_free_text(label, answers.item)
+    label, notices = (label, []) if too_many else spelling.merge(label, source, answers.where)
+    if too_many or (answers.weight is None and spelling.is_free_text(label, answers.item)):
         row = int(label.filled.argmax())
         remedy = _OTHER_LABELS.get(answers.layout, f"Pick a question that is a choice with {option('question')}.")
         raise InputError(

@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
+from labelsep.data import headings
 from labelsep.data.files import Cells, Column, Table, names
 from labelsep.data.files.cells import lookup
-from labelsep.data.labels import _columns
 from labelsep.data.labels._answers import Answers
 from labelsep.errors import InputError
 
@@ -46,7 +46,7 @@ def check_not_shares(table: Table, columns: list[Column]) -> None:
         sums = numbers.sum(axis=1)
         if np.allclose(sums, 1, rtol=0.03) or np.allclose(sums, 100, rtol=0.03):
             raise InputError(
-                f"{table.source} holds shares in {_columns.titles(columns, 5)}, not labels or vote counts.\n"
+                f"{table.source} holds shares in {headings.titles(columns, 5)}, not labels or vote counts.\n"
                 "Multiply each row by its number of votes."
             )
 
@@ -120,7 +120,7 @@ def wide_or_counts(table: Table, columns: list[Column]) -> tuple[str, str]:
     if len(numbers) and (found := _by_numbers(numbers, {"".join(names.words(c.name)) for c in columns})):
         return found
     raise InputError(
-        f"The layout of {table.source} is ambiguous: {_columns.titles(columns, 5)} hold whole numbers, which could be "
+        f"The layout of {table.source} is ambiguous: {headings.titles(columns, 5)} hold whole numbers, which could be "
         "classes or vote counts.\n"
         f"For a column per annotator, set {names.option('layout', 'wide')}.\n"
         f"For a column of votes per class, set {names.option('layout', 'counts')}."
@@ -180,7 +180,7 @@ def read(table: Table, item: Cells, columns: list[Column]) -> tuple[Answers, lis
     kept, notices = _rows(item, votes)
     filled = [np.flatnonzero(kept & (own > 0)) for own in votes]
     rows = np.concatenate(filled)
-    classes = _columns.headers(used)
+    classes = headings.headers(used)
     if all(re.match(_COUNT_PREFIX, column.name) for column in used):
         classes = Cells.of([re.sub(_COUNT_PREFIX, "", column.name) for column in used])
     answers = Answers(
@@ -189,7 +189,7 @@ def read(table: Table, item: Cells, columns: list[Column]) -> tuple[Answers, lis
         None,
         classes.take(np.repeat(np.arange(len(used)), [len(own) for own in filled])),
         lambda k: table.where(rows[k]),
-        f"the columns {_columns.titles(used, 4)}",
+        f"the columns {headings.titles(used, 4)}",
         weight=np.concatenate([own[where] for own, where in zip(votes, filled, strict=True)]),
         notices=notices,
     )

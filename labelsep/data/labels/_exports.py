@@ -5,9 +5,9 @@ import dataclasses
 import numpy as np
 import pandas as pd
 
+from labelsep.data import headings, spelling
 from labelsep.data.files import Cells, Column, Table, names
 from labelsep.data.files.cells import determines
-from labelsep.data.labels import _classes, _columns
 from labelsep.data.labels._answers import Answers
 from labelsep.errors import InputError, suggest
 from labelsep.settings import Reading
@@ -69,7 +69,7 @@ def read(export: Export, reading: Reading) -> Answers:
     inputs, questions = kept(export.inputs), kept(export.questions)
     if not questions:
         raise InputError(f"{table.source} has no answers that are a choice of class. Export it once work is submitted.")
-    gold = _columns.gold_column(dataclasses.replace(table, columns=inputs))
+    gold = headings.gold_column(dataclasses.replace(table, columns=inputs))
     inputs = [column for column in inputs if column.key not in names.GOLD and column.size]
     notices = []
     if reading.item:
@@ -80,7 +80,7 @@ def read(export: Export, reading: Reading) -> Answers:
         notices.append(f"Items are identified by {origin}. To choose, set {names.option('item')}.")
     question = _question(table.source, questions, item, reading.question or reading.label)
     if others := [column for column in questions if column is not question and column.size]:
-        notices.append(f"Read the answers to {names.quote(question.name)}, and not {_columns.titles(others)}.")
+        notices.append(f"Read the answers to {names.quote(question.name)}, and not {headings.titles(others)}.")
     golden = [column for column in export.gold if column.key == question.key and column.size]
     if golden and "golden" + question.key not in map(names.key, reading.ignore):
         gold = golden[0]
@@ -109,7 +109,7 @@ def _items(export: Export, inputs: list[Column]) -> tuple[Cells, str]:
         settles_inputs = all(determines(cells, other.cells.take(answered)) for other in inputs)
         if not task:
             return settles_inputs
-        if not _columns.is_compact(cells) or column.size == 1 < task.size:
+        if not headings.is_compact(cells) or column.size == 1 < task.size:
             return False
         tasks = task.cells.take(answered)
         one_to_one = determines(cells, tasks) and determines(tasks, cells)
@@ -119,7 +119,7 @@ def _items(export: Export, inputs: list[Column]) -> tuple[Cells, str]:
 
     own = [column for column in inputs if identifies(column)]
     if own:
-        best = min(own, key=_columns.preference)
+        best = min(own, key=headings.preference)
         return best.cells, f"the input {names.quote(best.name)}"
     if task:
         return task.cells, f"the platform's {names.quote(task.name)}"
@@ -133,7 +133,7 @@ def _items(export: Export, inputs: list[Column]) -> tuple[Cells, str]:
     values = [[*column.cells.text.to_pylist(), ""] for column in inputs]
     parts = [[own[code].replace("|", "||") for own, code in zip(values, row, strict=True)] for row in rows]
     joined = Cells.of([" | ".join(row) if any(row) else "" for row in parts])
-    return joined.take(np.asarray(codes)), f"the inputs {_columns.titles(inputs)} together"
+    return joined.take(np.asarray(codes)), f"the inputs {headings.titles(inputs)} together"
 
 
 def _question(source: str, questions: list[Column], item: Cells, wanted: str) -> Column:
@@ -143,16 +143,16 @@ def _question(source: str, questions: list[Column], item: Cells, wanted: str) ->
             hint = suggest(wanted, [column.name[:100] for column in questions])
             raise InputError(
                 f"{source} has no question {names.quote(wanted)}.{hint}\n"
-                f"Choose from {_columns.titles(questions, 12) or 'none'} with {names.option('question')}."
+                f"Choose from {headings.titles(questions, 12) or 'none'} with {names.option('question')}."
             )
         return found[0]
     found = [column for column in questions if column.size] or questions[:1]
     if len(found) > 1:
         found = [c for c in found if not (names.is_remark(c.name) or names.is_time(c.name))] or found
-        found = [column for column in found if not _classes.is_free_text(column.cells, item)] or found
+        found = [column for column in found if not spelling.is_free_text(column.cells, item)] or found
     if len(found) > 1:
         raise InputError(
-            f"{source} holds several questions: {_columns.titles(found, 12)}.\n"
+            f"{source} holds several questions: {headings.titles(found, 12)}.\n"
             f"Pick one with {names.option('question')}."
         )
     return found[0]

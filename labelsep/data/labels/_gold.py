@@ -10,11 +10,11 @@ import pandas as pd
 import pyarrow as pa
 
 from labelsep.annotations import Annotations
-from labelsep.data import files, matching
+from labelsep.data import files, headings, matching, spelling
 from labelsep.data.files import Cells, Column, Table, names
 from labelsep.data.files.cells import lookup, natural_order, texts
 from labelsep.data.files.names import count, listing, quote
-from labelsep.data.labels import _arrays, _classes, _columns
+from labelsep.data.labels import _arrays
 from labelsep.errors import InputError
 
 _TAKEN = "Took gold answers for"
@@ -45,7 +45,7 @@ def with_gold(annotations: Annotations, source: Any, *, item: str = "", label: s
         ids = Cells.of(annotations.items)
         classes = _arrays.labels(values).take(matching.row_of_each_item(annotations, len(values), name))
         where = lambda row: f"{name}, item {quote(ids.at(row))}"  # noqa: E731
-    classes = _answered(annotations, _classes.merge(classes, name, where)[0])
+    classes = _answered(annotations, spelling.merge(classes, name, where)[0])
     if not classes.filled.any():
         raise InputError(f"{name} has no gold answers: every class is empty. Fill some in, or leave it out.")
     if (lacking := classes.filled & ~ids.filled).any():
@@ -85,7 +85,7 @@ def from_labels_file(annotations: Annotations, name: str, at: np.ndarray, classe
     """Adds the gold that came with the labels. Nobody asked for it, so what is wrong with it is only a notice."""
     notices = []
     try:
-        classes = _answered(annotations, _classes.merge(classes, name, lambda row: name)[0])
+        classes = _answered(annotations, spelling.merge(classes, name, lambda row: name)[0])
     except InputError:
         return _noting(annotations, [f"Did not take {quote(name)} as gold: it does not hold one class per answer."])
     _, clashes = _per_item(len(annotations.items), at, classes)
@@ -111,17 +111,17 @@ def _columns_of(table: Table, items: pd.Index, item: str, label: str) -> tuple[C
     rest = table.drop([ids])
     found = found or rest.named(names.GOLD) or rest.named(names.LABEL) or rest.named((*names.WEAK_LABEL, "target", "y"))
     rest = rest.drop(found)
-    ids = ids or _columns.row_ids(rest)
+    ids = ids or headings.row_ids(rest)
     named = [column for column in rest.drop([ids]).columns if not column.is_index]
     if not ids:
         index = [column for column in rest.columns if column.is_index]
         unique = [column for column in named if column.size == len(table)]
         known = [column for column in named if (matching.positions(column.cells, items) >= 0).any()]
         candidates = (unique or index or named) if found else index * (len(named) == 1) or known
-        ids = _columns.one(table, candidates, "item", "gold")
+        ids = headings.one(table, candidates, "item", "gold")
     if not item and _is_an_item(ids, items):
-        raise _columns.no_header(table, "item,label")
-    return ids, _columns.one(table, found or [column for column in named if column is not ids], "label", "gold")
+        raise headings.no_header(table, "item,label")
+    return ids, headings.one(table, found or [column for column in named if column is not ids], "label", "gold")
 
 
 def _is_an_item(ids: Column, items: pd.Index) -> bool:
@@ -131,7 +131,7 @@ def _is_an_item(ids: Column, items: pd.Index) -> bool:
 
 
 def _keys(index: pd.Index) -> list[str]:
-    return [_classes.key(text) for text in texts(index).to_pylist()]
+    return [spelling.key(text) for text in texts(index).to_pylist()]
 
 
 def _answered(annotations: Annotations, classes: Cells) -> Cells:
@@ -161,7 +161,7 @@ def _set(annotations: Annotations, gold: Cells) -> Annotations:
     if len(new):
         notices.append(f"{_ADDED} the class {listing(sorted(texts(new).to_pylist()))}, which was added.")
         classes = classes.append(_like(new, classes))
-        _classes.check_count(annotations.source, len(classes))
+        spelling.check_count(annotations.source, len(classes))
     classes = classes[natural_order(texts(classes))]
     place = {key: k for k, key in enumerate(_keys(classes))}
     label = np.array([place.get(key, -1) for key in _keys(annotations.classes)], np.int32)

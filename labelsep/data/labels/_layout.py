@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from labelsep.data import headings, spelling
 from labelsep.data.files import Cells, Column, Table, names
 from labelsep.data.files.cells import as_text, determines, lookup
-from labelsep.data.labels import _classes, _columns, _counts, _long, _wide
+from labelsep.data.labels import _counts, _long, _wide
 from labelsep.data.labels._answers import Answers
 from labelsep.errors import InputError
 from labelsep.settings import Reading
@@ -32,10 +33,10 @@ def read(table: Table, reading: Reading) -> Answers:
     labels, people = _wide.pairs(table) if reading.layout != "counts" else ([], [])
     ids = table.find(reading.item, "labels.item") if reading.item else _ids(table.drop(labels + people))
     item = ids.cells if ids else Cells.of(pa.array(np.arange(len(table))))
-    gold = _columns.gold_column(table.drop([ids]))
+    gold = headings.gold_column(table.drop([ids]))
     if labels:
         answers, used = _wide.read(table, item, labels, people), labels + people
-        answers.notices.append(f"Paired {_columns.titles(labels, 2)} by number with {_columns.titles(people, 2)}.")
+        answers.notices.append(f"Paired {headings.titles(labels, 2)} by number with {headings.titles(people, 2)}.")
     else:
         answers, used = _by_item(table.drop([ids]), item, gold, reading.layout)
     if gold and gold not in used:
@@ -45,7 +46,7 @@ def read(table: Table, reading: Reading) -> Answers:
     elif not (reading.item or names.is_id(ids.name) or ids.is_index):
         answers.notices.append(f"Took the items' ids from {names.quote(ids.name)}. {_SET_ITEM}")
     if unused := [column for column in table.drop([ids, gold, *used]).columns if column.name]:
-        answers.notices.append(f"Columns not read as labels: {_columns.titles(unused)}.")
+        answers.notices.append(f"Columns not read as labels: {headings.titles(unused)}.")
     answers.notices[:0] = table.notices
     return answers
 
@@ -55,7 +56,7 @@ def _is_long(table: Table, reading: Reading) -> bool:
     annotators, labels = table.named(names.ANNOTATOR), _long.label_columns(table)
     if reading.annotator or reading.label or reading.question:
         return True
-    ids = table.find(reading.item, "labels.item") if reading.item else _columns.row_ids(table)
+    ids = table.find(reading.item, "labels.item") if reading.item else headings.row_ids(table)
     rows_per_id = len(table) / max(ids.size, 1) if ids else 1
     if annotators and labels:  # Unless they are classes, such as `user` and `response`, whose votes add up.
         return not ids or rows_per_id > 1 or not _counts.add_up([c for c in table.drop([ids]).columns if c.name])
@@ -65,10 +66,10 @@ def _is_long(table: Table, reading: Reading) -> bool:
     if rows_per_id > 2:
         return True
     first, *more = sorted(annotators or labels, key=lambda column: column.name)
-    own = _columns.vocabulary(first)
+    own = headings.vocabulary(first)
     others = [c for c in more + others if c.key not in names.TOTAL and not names.is_aside(c.name)]
     others = [column for column in others if column.size < len(own) + max(5, len(own))]
-    peers = [c for c in others if 2 * len(own & _columns.vocabulary(c)) > min(len(own), c.size)]
+    peers = [c for c in others if 2 * len(own & headings.vocabulary(c)) > min(len(own), c.size)]
     return not peers or (rows_per_id > 1 and len(peers) == 1)
 
 
@@ -87,15 +88,15 @@ def _check_headers(table: Table, reading: Reading) -> None:
     counting = any(set(headers) == {str(k + start) for k in range(len(headers))} for start in (0, 1))
     if reading.layout or reading.item or counting or not all(headers) or any(map(names.is_known, headers)):
         return
-    again = [column.name for column in table.columns if _classes.key(column.name) in _columns.vocabulary(column)]
+    again = [column.name for column in table.columns if spelling.key(column.name) in headings.vocabulary(column)]
     numbers = [name for name in headers if name.isdigit()]
     if 2 * len(again) > len(headers) or not all(map(str.isdigit, again)) or len(set(numbers)) < len(numbers):
-        raise _columns.no_header(table)
+        raise headings.no_header(table)
 
 
 def _check_first_row(table: Table, reading: Reading) -> None:
     """Refuses a file in which a header such as `img001` is one more of the ids below it."""
-    if reading.item or reading.annotator or reading.label or any(map(_columns.is_surely_id, table.columns)):
+    if reading.item or reading.annotator or reading.label or any(map(headings.is_surely_id, table.columns)):
         return
     for column in table.columns:
         if _wide.is_named(column):  # `worker1` may well hold `worker17`.
@@ -104,7 +105,7 @@ def _check_first_row(table: Table, reading: Reading) -> None:
         if isinstance(column.data, pa.ChunkedArray) and "0" in shape and names.words(shape):
             below = [re.sub(r"\d+", "0", as_text(cell).strip()) for cell in column.data[:5].to_pylist()]
             if set(below) == {shape}:
-                raise _columns.no_header(table)
+                raise headings.no_header(table)
 
 
 def _without_totals(table: Table) -> Table:
@@ -128,12 +129,12 @@ def _without_totals(table: Table) -> Table:
 
 def _ids(table: Table) -> Column | None:
     """The column that tells the rows apart: by its name, or else because its values are its own."""
-    named = _columns.row_ids(table)
-    if named and (2 * named.size >= len(table) or _columns.is_surely_id(named)):
+    named = headings.row_ids(table)
+    if named and (2 * named.size >= len(table) or headings.is_surely_id(named)):
         return named
     index = [column for column in table.columns if column.is_index and column.cells.filled.all()]
     columns = [column for column in table.columns if not column.is_index]
-    seen = collections.Counter(word for column in columns for word in _columns.vocabulary(column))
+    seen = collections.Counter(word for column in columns for word in headings.vocabulary(column))
 
     def could_be(column: Column) -> bool:
         if names.is_aside(column.name) or column.key in names.GOLD or _counts.names_annotator(column.name):
@@ -141,25 +142,25 @@ def _ids(table: Table) -> Column | None:
         if 2 * column.size < len(table) or not column.cells.filled.all():
             return False
         distinct = column.size == len(table) or all(determines(column.cells, other.cells) for other in columns)
-        return distinct and 2 * sum(seen[word] > 1 for word in _columns.vocabulary(column)) < column.size
+        return distinct and 2 * sum(seen[word] > 1 for word in headings.vocabulary(column)) < column.size
 
     own = [column for column in columns if could_be(column)]
     worded = [column for column in own + index if np.isnan(column.cells.numbers()).any()]
-    short = [c for c in worded if _columns.is_compact(c.cells) and c.key not in ("text", "sentence", "tweet")]
+    short = [c for c in worded if headings.is_compact(c.cells) and c.key not in ("text", "sentence", "tweet")]
     # In a short table, a column of counts or ratings may have no value twice by chance.
     numbered = [c for c in own if c not in worded and c.size >= 8 and _counts.is_numeric(c)]
     found = [c for c in index if c in worded] or short or (numbered if len(numbered) == 1 else []) or index or worded
-    return min(found, key=_columns.preference, default=named)
+    return min(found, key=headings.preference, default=named)
 
 
 def _by_item(table: Table, item: Cells, gold: Column | None, layout: str) -> tuple[Answers, list[Column]]:
     """Reads a table with a row per item, and says which columns it used."""
     named = [column for column in table.columns if not column.is_index]
-    columns = [c for c in named if c is not gold and not names.is_aside(c.name) and not _columns.is_surely_id(c)]
+    columns = [c for c in named if c is not gold and not names.is_aside(c.name) and not headings.is_surely_id(c)]
     numeric = [column for column in columns if _counts.is_numeric(column)]
     # A class may be called `gold` or `date`, which shows if the votes add up only with it.
     every = [column for column in named if _counts.is_numeric(column)]
-    every = [column for column in every if not _columns.is_surely_id(column) or 2 * column.size <= len(table)]
+    every = [column for column in every if not headings.is_surely_id(column) or 2 * column.size <= len(table)]
     numeric = _counts.completed(numeric, sorted(set(every) - set(numeric), key=lambda column: column.name))
     groups, forced, why = _wide.groups(columns), bool(layout), ""
     if not forced:

@@ -4,9 +4,9 @@ import dataclasses
 
 import numpy as np
 
+from labelsep.data import headings, spelling
 from labelsep.data.files import Column, Table, names
 from labelsep.data.files.cells import determines, lookup, num_pairs
-from labelsep.data.labels import _classes, _columns
 from labelsep.data.labels._answers import Answers, by_flags, by_status
 from labelsep.errors import InputError
 from labelsep.settings import Reading
@@ -23,11 +23,11 @@ def read(table: Table, reading: Reading) -> Answers:
     rest = table.drop(chosen.values())
     if reading.question:
         return _one_question(table, rest, reading)
-    gold = _columns.gold_column(rest)
+    gold = headings.gold_column(rest)
     annotator = chosen.get("annotator") or _annotator(rest)
     rest = rest.drop([gold, annotator])
     labels = [chosen["label"]] if reading.label else label_columns(rest)
-    if annotator and not labels and not chosen and not _columns.id_columns(rest):
+    if annotator and not labels and not chosen and not headings.id_columns(rest):
         _check_not_turned(rest, annotator)
     questions = _questions(rest, chosen.get("item"))
     item = chosen.get("item") or _item(rest.drop([*labels, *questions]), table, annotator)
@@ -37,7 +37,7 @@ def read(table: Table, reading: Reading) -> Answers:
             f"{table.source} holds several questions: {names.listing(sorted(questions[0].cells.text.to_pylist()), 12)}"
             f".\nPick one with {names.option('question')}."
         )
-    label = _columns.one(table, _narrow(labels or _unnamed(rest), item), "label")
+    label = headings.one(table, _narrow(labels or _unnamed(rest), item), "label")
     rest = rest.drop([label])
     weight = None if annotator else next((c for c in rest.named(names.TOTAL) if _is_count(c)), None)
     rest = rest.drop([weight])
@@ -86,7 +86,7 @@ def _questions(table: Table, item: Column | None) -> list[Column]:
     found = table.named(_QUESTION)
     if item or not found:
         return found
-    others = [column.size for column in _columns.id_columns(table.drop(found)) if 2 * column.size <= len(table)]
+    others = [column.size for column in headings.id_columns(table.drop(found)) if 2 * column.size <= len(table)]
     return [column for column in found if column.size < max(others, default=0)]
 
 
@@ -117,7 +117,7 @@ def _annotator(table: Table) -> Column | None:
     main = names.ANNOTATOR.index("reviewer")
     if names.rank(best.name, names.ANNOTATOR) < main:
         others = [column for column in others if names.rank(column.name, names.ANNOTATOR) < main]
-    return _columns.one(table, [best, *(c for c in others if not determines(best.cells, c.cells))], "annotator")
+    return headings.one(table, [best, *(c for c in others if not determines(best.cells, c.cells))], "annotator")
 
 
 def label_columns(table: Table) -> list[Column]:
@@ -138,7 +138,7 @@ def _unnamed(table: Table) -> list[Column]:
 
 def _item(rest: Table, table: Table, annotator: Column | None) -> Column:
     index = [column for column in rest.columns if column.is_index and (column.name or column.size < len(rest))]
-    found = _columns.id_columns(rest)
+    found = headings.id_columns(rest)
     if not found or (len(rest.columns) > 1 and all(column.size == len(rest) for column in found)):
         others = rest.named(names.CONTENT) or index or _unnamed(rest)
         # An `id` that numbers the rows gives way to a column that groups them, one answer from each annotator.
@@ -147,15 +147,15 @@ def _item(rest: Table, table: Table, annotator: Column | None) -> Column:
         elif not found:
             found = others
             if len(found) > 1 and not label_columns(table):
-                return _columns.one(table, found, "item")
-    return _columns.one(table, _columns.repeated_ids(rest, found, annotator), "item")
+                return headings.one(table, found, "item")
+    return headings.one(table, headings.repeated_ids(rest, found, annotator), "item")
 
 
 def _narrow(found: list[Column], item: Column) -> list[Column]:
     """Sets aside columns that are empty, describe the item or hold free text, as long as another is left."""
     if len(found) > 1:
         found = [column for column in found if column.size] or found
-        found = [column for column in found if not _classes.is_free_text(column.cells, item.cells)] or found
+        found = [column for column in found if not spelling.is_free_text(column.cells, item.cells)] or found
         found = [column for column in found if not determines(item.cells, column.cells)] or found
     return found
 

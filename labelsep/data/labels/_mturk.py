@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from labelsep.data import headings
 from labelsep.data.files import Cells, Column, Table, limits, names
 from labelsep.data.files.cells import lookup, texts
 from labelsep.data.files.formats import check_depth
 from labelsep.data.files.table import from_records
-from labelsep.data.labels import _columns, _exports
+from labelsep.data.labels import _exports
 from labelsep.data.labels._answers import Answers, by_status
 from labelsep.errors import InputError
 from labelsep.settings import Reading
@@ -111,14 +112,14 @@ def _ticks(choices: dict[str, Column]) -> np.ndarray:
 def _differ(family: dict[int, Column], export: _exports.Export) -> bool:
     """Whether numbered answers are separate questions: each keeps to a few classes, which no other has."""
     num_tasks = export.task.size if export.task else len(export.table)
-    own = [_columns.vocabulary(column) for column in family.values() if column.size]
+    own = [headings.vocabulary(column) for column in family.values() if column.size]
     sizes = [len(classes) for classes in own]
     return len(own) > 1 and 2 * max(sizes) <= num_tasks and sum(sizes) == len(set().union(*own))
 
 
 def _unstack(export: _exports.Export) -> _exports.Export | None:
     """A row per item, if inputs and answers are numbered alike."""
-    inputs, questions = _columns.families(export.inputs), _columns.families(export.questions)
+    inputs, questions = headings.families(export.inputs), headings.families(export.questions)
     shown = {number for family in inputs.values() for number in family}
     questions = {
         name: family for name, family in questions.items() if set(family) <= shown and not _differ(family, export)

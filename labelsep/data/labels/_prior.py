@@ -8,11 +8,10 @@ import pandas as pd
 import pyarrow as pa
 
 from labelsep.annotations import Annotations
-from labelsep.data import files, matching
+from labelsep.data import files, headings, matching, spelling
 from labelsep.data.files import Column, Table, arrays, limits, names
 from labelsep.data.files.cells import lookup, texts
 from labelsep.data.files.names import listing, quote
-from labelsep.data.labels import _classes, _columns
 from labelsep.errors import InputError
 
 _ROUNDING = 0.05
@@ -24,8 +23,7 @@ def read_prior(annotations: Annotations, source: Any) -> np.ndarray:
     Args:
         annotations: The labels.
         source: A path or DataFrame with ids and a column per class, named `<class>` or `p_<class>`. Or an array or
-            `.npy` file with its columns in the order of `annotations.classes`, in which row i is item `i` if the ids
-            are whole numbers that fit, and otherwise the i-th of `annotations.items`.
+            `.npy` file with its columns in the order of `annotations.classes`, in which row i is item `i`.
 
     Returns:
         `[N, C]` float32 rows that sum to 1, or are NaN for an item that has no row.
@@ -75,9 +73,9 @@ def _as_numbers(source: Any, name: str, annotations: Annotations) -> np.ndarray:
 def _from_table(annotations: Annotations, table: Table, name: str) -> tuple[np.ndarray, np.ndarray, Any]:
     """The classes' columns, each item's row or -1, and each row's probability of classes that the labels lack."""
     own = [column for column in table.columns if not column.is_index]
-    prefixed = {_classes.key(c.name[2:]): c for c in own if c.name[:2].lower() == "p_"}
-    plain = {_classes.key(column.name): column for column in own}
-    keys = [_classes.key(text) for text in texts(annotations.classes).to_pylist()]
+    prefixed = {spelling.key(c.name[2:]): c for c in own if c.name[:2].lower() == "p_"}
+    plain = {spelling.key(column.name): column for column in own}
+    keys = [spelling.key(text) for text in texts(annotations.classes).to_pylist()]
     # One naming for all, since beside `p_label` a column `label` is not a class.
     by_class = max(prefixed, plain, key=lambda columns: sum(key in columns for key in keys))
     if lacking := [c for c, key in zip(annotations.classes, keys, strict=True) if key not in by_class]:
@@ -88,8 +86,8 @@ def _from_table(annotations: Annotations, table: Table, name: str) -> tuple[np.n
     columns = [by_class[key] for key in keys]
     rest = table.drop(columns)
     unique = [c for c in rest.columns if not c.is_index and not _is_share(c) and c.size == len(table)]
-    ids = _columns.row_ids(rest) or min(
-        unique or [c for c in rest.columns if c.is_index], key=_columns.preference, default=None
+    ids = headings.row_ids(rest) or min(
+        unique or [c for c in rest.columns if c.is_index], key=headings.preference, default=None
     )
     values = np.stack([_numbers(column) for column in columns], axis=1)
     others = [c for c in by_class.values() if c not in columns and c is not ids and not names.is_aside(c.name)]

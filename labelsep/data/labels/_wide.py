@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from labelsep.data import headings, spelling
 from labelsep.data.files import Cells, Column, Table, limits, names
 from labelsep.data.files.cells import lookup
-from labelsep.data.labels import _classes, _columns, _counts
+from labelsep.data.labels import _counts
 from labelsep.data.labels._answers import Answers
 from labelsep.errors import InputError
 
@@ -16,13 +17,13 @@ from labelsep.errors import InputError
 def groups(columns: list[Column]) -> list[list[Column]]:
     """Groups the filled columns that mostly use each other's values, or that are numbered alike (`w1`, `w2`)."""
     columns = [c for c in columns if c.size and not _describes(c)]
-    words = {column: _columns.vocabulary(column) - names.MISSING for column in columns}
+    words = {column: headings.vocabulary(column) - names.MISSING for column in columns}
     seen = collections.Counter(word for own in words.values() for word in own)
     found: list[tuple[set[str], list[Column]]] = []
     for column, own in words.items():
         links, members = set(), [column]
         if own:
-            shared = np.array([seen[_classes.key(text)] != 1 for text in column.cells.text.to_pylist()])
+            shared = np.array([seen[spelling.key(text)] != 1 for text in column.cells.text.to_pylist()])
             if max(shared.mean(), np.average(shared, weights=column.cells.counts)) >= 0.5:
                 links |= own
         if re.search(r"\d", column.name) or _counts.names_annotator(column.name):
@@ -47,10 +48,10 @@ def is_named(column: Column) -> bool:
 
 def _prose(group: list[Column], item: Cells) -> list[Column]:
     """The columns of sentences that nobody repeats, which are in a group for their header alone, such as `w1_why`."""
-    wordy = [column for column in group if not _columns.is_compact(column.cells)]
-    wordy = [column for column in wordy if _classes.is_free_text(column.cells, item)]
-    seen = collections.Counter(word for column in (group if wordy else []) for word in _columns.vocabulary(column))
-    return [c for c in wordy if 10 * sum(seen[word] > 1 for word in _columns.vocabulary(c)) < c.size]
+    wordy = [column for column in group if not headings.is_compact(column.cells)]
+    wordy = [column for column in wordy if spelling.is_free_text(column.cells, item)]
+    seen = collections.Counter(word for column in (group if wordy else []) for word in headings.vocabulary(column))
+    return [c for c in wordy if 10 * sum(seen[word] > 1 for word in headings.vocabulary(c)) < c.size]
 
 
 def annotators(
@@ -61,11 +62,11 @@ def annotators(
     grouped = [kept for group in grouped if (kept := [c for c in group if c not in prose])] or grouped
     large = [group for group in grouped if len(group) > 1]
     large = [group for group in large if any(map(is_named, group))] or large
-    alone = [group[0] for group in grouped if len(group) == 1 and not _classes.is_free_text(group[0].cells, item)]
+    alone = [group[0] for group in grouped if len(group) == 1 and not spelling.is_free_text(group[0].cells, item)]
     if forced:
         found = [column for group in grouped if len(group) > 1 for column in group] + alone
     elif len(large) > 1:
-        first, second, *_ = sorted(_columns.titles(group, 3) for group in large)
+        first, second, *_ = sorted(headings.titles(group, 3) for group in large)
         raise InputError(
             f"{table.source} has groups of columns with different values: {first} against {second}.\n"
             f"Leave out those that are not labels with {names.option('ignore', 'NAME,NAME')}, or keep all with "
@@ -78,7 +79,7 @@ def annotators(
         found += large[0] if large else []
     if not found:
         raise InputError(
-            f"The layout of {table.source} is not clear: no labels were found in {_columns.titles(table.columns)}.\n"
+            f"The layout of {table.source} is not clear: no labels were found in {headings.titles(table.columns)}.\n"
             f"long, a row per label: name the column with {names.option('label')}, and likewise item and annotator.\n"
             f"wide, a column per annotator: set {names.option('layout', 'wide')}.\n"
             f"counts, a column of votes per class: set {names.option('layout', 'counts')}."
@@ -94,7 +95,7 @@ def annotators(
 
 def pairs(table: Table) -> tuple[list[Column], list[Column]]:
     """The labels and who gave them, in a table such as `worker1,label1,worker2,label2`; otherwise no columns."""
-    families = _columns.families(table.columns).items()
+    families = headings.families(table.columns).items()
     people = [own for name, own in families if names.is_annotator_id(name)]
     answers = [own for name, own in families if set(names.words(name)[-1:]) & set(names.LABEL)]
     if len(people) != 1 or len(answers) != 1 or set(people[0]) != set(answers[0]):
@@ -114,8 +115,8 @@ def read(table: Table, item: Cells, columns: list[Column], people: Sequence[Colu
     if people:
         who = Cells.stack([column.cells.take(own) for column, own in zip(people, filled, strict=True)])
     else:
-        who = _columns.headers(columns).take(np.repeat(np.arange(len(columns)), [len(own) for own in filled]))
-    origin = f"the columns {_columns.titles(columns, 4)}"
+        who = headings.headers(columns).take(np.repeat(np.arange(len(columns)), [len(own) for own in filled]))
+    origin = f"the columns {headings.titles(columns, 4)}"
     answers = Answers("wide", item.take(rows), who, label, lambda k: table.where(rows[k]), origin)
     marks = _counts.missing_marks(label)
     if (

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import pandas as pd
 import pyarrow.compute as pc
 
+from labelsep.data import spelling
 from labelsep.data.files import Cells, Column, Table, names
 from labelsep.data.files.cells import as_text, determines
-from labelsep.data.labels import _classes
 from labelsep.errors import InputError
 
 _NUMBERED = re.compile(r"(|.*\D)(\d{1,6})(\D*)", re.DOTALL)
@@ -29,9 +29,9 @@ def headers(columns: list[Column]) -> Cells:
 
 def vocabulary(column: Column) -> set[str]:
     """The classes that a column would bring; none if they are too many."""
-    if column.size > _classes.MAX_SPELLINGS:
+    if column.size > spelling.MAX_SPELLINGS:
         return set()
-    return {_classes.key(text) for text in column.cells.text.to_pylist()}
+    return {spelling.key(text) for text in column.cells.text.to_pylist()}
 
 
 def one(table: Table, found: Sequence[Column], role: str, group: str = "labels") -> Column:
