@@ -50,6 +50,15 @@ def test_a_vmapped_cell_equals_the_cell_run_alone(whole, make_sweep, treatment, 
     assert_allclose(alone[columns], whole.loc[alone.index, columns], atol=SLACK + 1e-6)
 
 
+def test_cells_with_one_objective_share_a_training(make_sweep, monkeypatch):
+    trained, train = [], sweep._train
+    monkeypatch.setattr(sweep, "_train", lambda chunk, *rest: trained.extend(chunk) or train(chunk, *rest))
+    fields = GRID | {"num_seeds": 1, "noise__rates": (0.4,), "noise__num_labels": (1, 3)}
+    rows = run(make_sweep(**fields, treatments=("majority", "separate"), losses=("ce",)))
+    assert len(rows) == 4
+    assert [[cell.K for cell, _ in twins] for twins in trained] == [[1, 1], [3], [3]]
+
+
 @pytest.mark.slow
 def test_finished_cells_are_left_out_and_programs_are_traced_once(whole, make_sweep, monkeypatch):
     traces = []

@@ -1,5 +1,6 @@
 """Training a grid of noise rate x K x treatment x loss x seed, a chunk at a time."""
 
+import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from functools import partial
@@ -15,8 +16,9 @@ from labelsep.tasks import simulate
 from labelsep.tasks.grid import Cell, cells
 from labelsep.training import mesh, step, vmapped
 
-# Speed hardly changes from 6 to 18 models a core. Twelve divides the paper's grids, so two cores need no padding.
+# Speed hardly changes from 6 to 18 models a core. Twelve pads the paper's grids little on two cores.
 _CPU_WIDTH = 12
+_Twins = list[tuple[Cell, simulate.Prepared]]  # Cells with one objective.
 
 
 def run(
@@ -26,6 +28,7 @@ def run(
 
     Objectives are made just before they are trained on, so memory does not grow with the grid. The split, noise,
     first weights and minibatch order come from the seed alone, so a cell gives the same result in any grid.
+    Cells of one chunk with the same objective, as when EM and the majority agree on every item, share one training.
 
     Args:
         sweep: The grid.
@@ -44,13 +47,17 @@ def run(
         truth, inputs, test_labels = _draw(seed, sweep, dataset, model)
         stages = stages or _stages(sweep, model, truth, inputs, chunk_size)
         prepare, trainers = stages
-        waiting: dict[str, dict[Cell, simulate.Prepared]] = defaultdict(dict)
+        waiting: dict[str, dict[bytes, _Twins]] = defaultdict(dict)
         left = Counter(cell.form for cell in todo[seed])
         for cell, prepared in _prepared(todo[seed], prepare, truth):
-            waiting[cell.form][cell] = prepared
+            waiting[cell.form].setdefault(_digest(prepared.objective), []).append((cell, prepared))
             left[cell.form] -= 1
             if len(waiting[cell.form]) == trainers[cell.form].size or not left[cell.form]:
-                yield _train(waiting.pop(cell.form), trainers[cell.form], inputs, test_labels)
+                yield _train(list(waiting.pop(cell.form).values()), trainers[cell.form], inputs, test_labels)
+
+
+def _digest(objective: step.Objective) -> bytes:
+    return hashlib.sha256(b"".join(leaf.tobytes() for leaf in jax.tree.leaves(objective))).digest()
 
 
 def _draw(
@@ -111,14 +118,13 @@ def _prepared(
 
 
 def _train(
-    chunk: dict[Cell, simulate.Prepared], trainer: mesh.ChunkedMap, inputs: vmapped.Inputs, test_labels: np.ndarray
+    chunk: list[_Twins], trainer: mesh.ChunkedMap, inputs: vmapped.Inputs, test_labels: np.ndarray
 ) -> list[dict[str, Any]]:
     rows = []
-    outcomes = trainer([prepared.objective for prepared in chunk.values()], inputs)
-    for (cell, prepared), outcome in zip(chunk.items(), outcomes, strict=True):
-        status = "ok" if outcome.finite else "diverged"
-        if np.isinf(prepared.amplification):
-            status = "singular"
+    outcomes = trainer([prepared.objective for (_, prepared), *_ in chunk], inputs)
+    for twins, outcome in zip(chunk, outcomes, strict=True):
         curve = np.mean(outcome.predictions == test_labels, axis=1)
-        rows.append(cell._asdict() | simulate.measurements(prepared, curve, status))
+        for cell, prepared in twins:
+            status = "singular" if np.isinf(prepared.amplification) else "ok" if outcome.finite else "diverged"
+            rows.append(cell._asdict() | simulate.measurements(prepared, curve, status))
     return rows
