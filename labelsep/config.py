@@ -27,6 +27,7 @@ __all__ = ["defaults", "describe", "load", "presets", "resize"]
 _PACKAGE = Path(__file__).parent
 _PRESETS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"  # Wheel; checkout.
 _PAPERS_K = (3, 5, 9, 15, 25, 49)
+_ONE_METHOD = {"treatment": "likelihood", "loss": "ce"}
 
 
 def _grid() -> dict[str, Any]:
@@ -103,18 +104,14 @@ def _aggregate() -> dict[str, Any]:
     }
 
 
-def _learning() -> dict[str, Any]:
+def _learning(fields: Mapping[str, Any] = settings.LEARNING) -> dict[str, Any]:
     groups = {name: _aggregate()[name] for name in ("labels", "gold")} | {"features": {"path": ""}}
-    for field, value in settings.LEARNING.items():
+    for field, value in fields.items():
         group, _, name = field.rpartition(".")
         if group:
             unset = config_dict.placeholder(int if name in ("epochs", "batch_size") else float)
             groups.setdefault(group, {})[name] = unset if value is None else value
     return groups
-
-
-def _fit() -> dict[str, Any]:
-    return {"treatment": "likelihood", "loss": "ce", **_learning()}
 
 
 def _balance() -> dict[str, Any]:
@@ -127,9 +124,9 @@ _COMMANDS = {
     "aggregate": _aggregate,
     "balance": _balance,
     "balance_table": _balance_table,
-    "budget": lambda: {"budget": {"num_labels": (), "totals": ()}, "num_seeds": 3, **_fit()},
+    "budget": lambda: {"budget": {"num_labels": (), "totals": ()}, "num_seeds": 3, **_ONE_METHOD, **_learning()},
     "embed": lambda: {"images": {"path": "", "ids": "path"}, "model": {"path": settings.VIT}, "batch_size": 32},
-    "fit": lambda: _fit() | {"fairness": {field.partition(".")[2]: x for field, x in settings.FAIRNESS.items()}},
+    "fit": lambda: _ONE_METHOD | _learning(settings.LEARNING | settings.FITTING),
     "predict": lambda: {"model": {"path": ""}, "features": {"path": "", "item": "", "sheet": ""}},
     "resnet": _resnet,
     "sweep": _sweep,

@@ -208,7 +208,6 @@ class AdviceResults:
         hints: The paper's verdicts for that noise; empty where they do not apply.
         aggregate: All items' labels, with the out-of-fold predictions as their prior; None from `fit`.
         review: The items whose label is likeliest to be a mistake of the crowd's; None from `fit`.
-        fairness: The measures per group, if `fit` had a protected attribute.
         source: Where the labels came from.
         notices: What was decided or left out along the way, a sentence each.
     """
@@ -235,9 +234,15 @@ class AdviceResults:
     hints: pd.DataFrame
     aggregate: AggregateResults | None
     review: pd.DataFrame | None
-    fairness: FairnessResults | None
     source: str
     notices: tuple[str, ...]
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class FairFitResults(AdviceResults):
+    """What `fit` found with a protected attribute: also the measures per group."""
+
+    fairness: FairnessResults
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)

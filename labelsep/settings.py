@@ -77,8 +77,6 @@ class Balance:
     seed: int = 0
 
 
-FAIRNESS: dict[str, Any] = {"fairness.protected": "", "fairness.constraint": "none", "fairness.slack": SLACK}
-
 # The defaults of `fit`, `advise` and `budget`, by config field. The commands and the functions share them.
 LEARNING: dict[str, Any] = {
     "seed": 0,
@@ -96,9 +94,15 @@ LEARNING: dict[str, Any] = {
     "train.epochs": None,
     "train.batch_size": None,
     "train.learning_rate": None,
+    **{f"aggregation.{name}": value for name, value in vars(Aggregate()).items() if name != "seed"},
+}
+# Those that `fit` alone has.
+FITTING: dict[str, Any] = {
     "train.augment": "auto",
     "train.precision": "auto",
-    **{f"aggregation.{name}": value for name, value in vars(Aggregate()).items() if name != "seed"},
+    "fairness.protected": "",
+    "fairness.constraint": "none",
+    "fairness.slack": SLACK,
 }
 
 

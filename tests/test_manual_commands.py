@@ -1,4 +1,4 @@
-"""The manual's commands parse, and run when cut down on invented data. They write what `surface/outputs.txt` lists."""
+"""The manual's commands parse, and run when cut down on invented data. They show what `surface/runs.txt` lists."""
 
 import json
 import os
@@ -12,7 +12,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from labelsep import commands, main
+import labelsep
+from labelsep import _fields, commands, main
 from labelsep.data import uci
 from labelsep.tasks.balancing import splits
 
@@ -95,7 +96,12 @@ def cut_down(config):
 
 
 def outputs(command, folder):
-    """Each file, with a table's columns and the keys of a JSON file."""
+    """Each file, with a table's columns and the keys of a JSON file; and the keys of a model's `training`."""
+    if (folder / "model").is_dir():
+        training = labelsep.load_model(folder / "model").training
+        kind = "ResNet" if "resnet" in training["model"] else "vectors"
+        yield from (f"{command} training of {kind} {name}" for name in training)
+        yield from (f"{command} training fairness {name}" for name in training.get("fairness", ()))
     for path in (path for path in folder.iterdir() if path.is_file() and path.name != ".lock"):
         yield f"{command} {path.name}"
         names = []
@@ -111,7 +117,7 @@ def outputs(command, folder):
 
 
 @pytest.mark.slow
-def test_every_command_runs_and_writes_the_listed_columns(cli, cifar, monkeypatch, promised):
+def test_every_command_runs_with_the_listed_choices_and_outputs(cli, cifar, monkeypatch, promised):
     def people(table):
         features, labels = clusters(2000, table.num_classes)
         return splits.Items(features, labels, np.arange(2000, dtype=np.int32) % 2), None
@@ -119,6 +125,13 @@ def test_every_command_runs_and_writes_the_listed_columns(cli, cifar, monkeypatc
     def table(name):
         return uci.Dataset(*clusters(200, uci.NUM_CLASSES[name]), uci.NUM_CLASSES[name], None)
 
+    def choose(field, value, names, check=_fields._name):
+        if field in commands.flatten(config):  # Only `fit` and the grids train ResNets.
+            taken = [name for name in names if "resnet" not in name or kind not in ("advise", "budget")]
+            found.update(f"{kind} choice {field} {name}" for name in taken)
+        return check(field, value, names)
+
+    monkeypatch.setattr(_fields, "_name", choose)
     monkeypatch.setattr(splits, "load", people)
     monkeypatch.setattr(uci, "load", table)
     write_the_users_files()
@@ -138,4 +151,4 @@ def test_every_command_runs_and_writes_the_listed_columns(cli, cifar, monkeypatc
             pytest.skip("needs Hugging Face's hub")
         assert status == 0, (name, flags, error)
         found |= set(outputs(kind, folder))
-    promised("outputs", found)
+    promised("runs", found)

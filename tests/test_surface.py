@@ -1,4 +1,4 @@
-"""The public surface, as `surface/interface.txt` lists it. test_manual_commands.py checks the files that runs write."""
+"""The public surface, as `surface/interface.txt` lists it. test_manual_commands.py checks choices and outputs."""
 
 import dataclasses
 import enum
@@ -6,10 +6,9 @@ import inspect
 from pathlib import Path
 
 import labelsep
-from labelsep import commands, config, settings, treatments
+from labelsep import commands, config, settings
 from labelsep.api.options import Options
 from labelsep.data.labels import _read
-from labelsep.models import resnet, vectors
 
 
 def arguments(name, function):
@@ -43,9 +42,7 @@ def test_the_interface_is_as_listed(promised):
     for preset in config.presets():
         resolved = config.load(preset)
         lines |= {f"preset {preset}", *(f"field {resolved.command} {field}" for field in commands.flatten(resolved))}
-    choices = {"treatment": treatments.NAMES, "loss": settings.LOSSES, "method": settings.METHODS}
-    choices |= {"measure": settings.MEASURES, "variant": (*settings.CLASS_VARIANTS, *settings.GROUP_VARIANTS)}
-    choices |= {"model": (*vectors.NAMES, *resnet.NAMES), "layout": _read.LAYOUTS}
+    choices = {"layout": _read.LAYOUTS, "repeats": _read.REPEATS}
     sizes = [f"{name}:{size}" for name in ("cifar10", "cifar10n", "cifar10h") for size in ("small", "full")]
     tables = [f"balance_{table}:{name}" for table, names in settings.BALANCE_DATA.items() for name in names]
     lines |= {f"preset {name}" for name in (*sizes, *tables) if config.load(name)}

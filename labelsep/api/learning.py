@@ -79,6 +79,8 @@ def fit(
     protected: Any = None,
     constraint: str = "none",
     slack: float = settings.SLACK,
+    augment: str = "auto",
+    precision: str = "auto",
     checkpoints: str | os.PathLike[str] | None = None,
     **options: Unpack[Options],
 ) -> Model:
@@ -95,16 +97,17 @@ def fit(
         protected: The groups to measure fairness between, in any form that `groups` takes. See docs/fairness.md.
         constraint: `none`, or `equalized_odds` between those groups.
         slack: How far a group's true- or false-positive rate may then lie from the overall one.
+        augment: Of a ResNet's images: `auto`, `crop`, `crop_flip` or `none`.
+        precision: Of a ResNet's activations: `auto`, `float32` or `bfloat16`.
         checkpoints: A folder in which a ResNet saves each epoch, so that the same call goes on after a stop.
         **options: Such as `model`, `l2`, `epochs`, `groups`, `gold` and `seed`. docs/advise.md lists them all.
 
     Raises:
         InputError: If an input or an option cannot be used. What can be put right is a warning.
     """
-    fairness = {"fairness.protected": protected, "fairness.constraint": constraint, "fairness.slack": slack}
-    examples, learn = shared.prepare(
-        annotations, features, shared.one_method(treatment, loss), options, fairness=fairness
-    )
+    own = {"fairness.protected": protected, "fairness.constraint": constraint, "fairness.slack": slack}
+    own |= {"train.augment": augment, "train.precision": precision}
+    examples, learn = shared.prepare(annotations, features, shared.one_method(treatment, loss), options, fitting=own)
     if learn.recipe:
         classifier = _fit_resnet(examples, learn, checkpoints)
     elif checkpoints is not None:

@@ -26,8 +26,6 @@ class Options(TypedDict, total=False):
     epochs: int | None
     batch_size: int | None
     learning_rate: float | None
-    augment: str
-    precision: str
     item: str
     sheet: str
     ignore: Iterable[str]
@@ -53,19 +51,19 @@ def prepare(
     methods: tuple[tuple[str, str], ...],
     options: Mapping[str, Any],
     *,
-    fairness: Mapping[str, Any] | None = None,
+    fitting: Mapping[str, Any] | None = None,
 ) -> tuple[feature_files.Examples, settings.Learn]:
     """Checks the `Options`, then reads and joins the inputs.
 
-    `fairness` has the values of `settings.FAIRNESS`. Only `fit` gives them, and only it trains ResNets.
+    `fitting` has the values of `settings.FITTING`. Only `fit` gives them, and only it trains ResNets.
     """
     known = Options.__annotations__
     if unknown := [name for name in options if name not in known]:
         raise InputError(f"There is no option {unknown[0]!r}.{suggest(unknown[0], known)}\nUse {', '.join(known)}.")
     values = settings.LEARNING | {FIELDS[name]: x for name, x in options.items() if name != "gold" and x is not None}
-    values |= fairness or settings.FAIRNESS
+    values |= fitting or settings.FITTING
     learn = _learn(values, methods)
-    if learn.recipe and fairness is None:
+    if learn.recipe and fitting is None:
         raise InputError(
             f"Only fit trains a {learn.recipe.network}: a comparison would train hundreds.\n"
             "Use fit, or turn the images into feature vectors."

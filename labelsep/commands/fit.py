@@ -54,6 +54,6 @@ def read(config: ConfigDict, methods: tuple[tuple[str, str], ...]) -> tuple[Exam
     """The joined inputs, the checked settings, and the paths that were read."""
     paths, fields = inputs.paths(config, "labels", "features"), flatten(config)
     given = {name: fields[field] for name, field in options.FIELDS.items()}
-    fairness = {field: fields[field] for field in settings.FAIRNESS} if "fairness" in config else None
-    prepared = options.prepare(inputs.remaining(config, paths), paths["features"], methods, given, fairness=fairness)
+    fitting = {field: fields[field] for field in settings.FITTING} if config.command == "fit" else None
+    prepared = options.prepare(inputs.remaining(config, paths), paths["features"], methods, given, fitting=fitting)
     return *prepared, list(paths.values())

@@ -9,7 +9,7 @@ import pandas as pd
 from labelsep.data.files.names import count
 from labelsep.reports import fairness, formats
 from labelsep.reports.formats import ROWS, Section, number, percent, short, top
-from labelsep.results import AdviceResults
+from labelsep.results import AdviceResults, FairFitResults
 from labelsep.tasks.learning import fair
 from labelsep.tasks.learning.classifier import Classifier
 
@@ -51,7 +51,9 @@ def conclusion(results: AdviceResults) -> str:
         "Estimated {} on the true classes: {}% (95% interval {} to {}).".format(MEASURES[name], *map(percent, values))
         for name, values in estimates.items()
     ]
-    lines += [_assumption(results), *(fairness.lines(results.fairness) if results.fairness else [])]
+    lines.append(_assumption(results))
+    if isinstance(results, FairFitResults):
+        lines += fairness.lines(results.fairness)
     if results.aggregate is not None:
         changed = count(len(results.aggregate.disagreements), "item")
         given = "the one given" if single else "the majority's"
@@ -128,7 +130,7 @@ def files(results: AdviceResults, *, with_page: bool) -> dict[str, bytes]:
         tables = {"labels.csv": results.aggregate.labels, "review.csv": results.review}
         tables["annotators.csv"] = results.aggregate.annotators
         contents |= {name: formats.csv(table.reset_index(), rounded=True) for name, table in tables.items()}
-    if results.fairness:
+    if isinstance(results, FairFitResults):
         contents["groups.csv"] = formats.csv(results.fairness.groups.reset_index(), rounded=True)
     contents["summary.json"] = formats.summary(_summary(results))
     if with_page:
@@ -150,7 +152,7 @@ def _summary(results: AdviceResults) -> dict[str, Any]:
         "epochs": int(chosen["epochs"]),
         "estimated_score": results.estimated_score._asdict(),
         **{name: None if np.isnan(value) else value for name, value in margins.items()},
-        **({"fairness": fair.record(results.fairness)} if results.fairness else {}),
+        **({"fairness": fair.record(results.fairness)} if isinstance(results, FairFitResults) else {}),
     }
 
 
@@ -199,7 +201,7 @@ def page(results: AdviceResults, drawn: dict[str, bytes]) -> bytes:
         "which is the best once each is blended with its neighbours. grid.csv has every candidate's."
     )
     sections = [
-        *([fairness.section(results.fairness)] if results.fairness else []),
+        *([fairness.section(results.fairness)] if isinstance(results, FairFitResults) else []),
         Section(
             "The candidates", scores, drawn.get("candidates.png"), (("At their best settings", candidates(results)),)
         ),

@@ -35,7 +35,8 @@ class Display:
         self._bar.initial = steps_done
         self._bar.reset(num_steps)
         self._bar.update(steps_done)
-        self._say(f"going on from step {steps_done:,} of {num_steps:,}" if steps_done else f"{num_steps:,} steps")
+        whole = f"{num_steps:,} step{'s' * (num_steps != 1)}"
+        self._say(f"going on from step {steps_done:,} of {num_steps:,}" if steps_done else whole)
 
     def stepped(self) -> None:
         """After each step."""

@@ -7,7 +7,7 @@ from tqdm import tqdm
 
 from labelsep import settings
 from labelsep.data.features import Examples
-from labelsep.results import AdviceResults, AggregateResults
+from labelsep.results import AdviceResults, AggregateResults, FairFitResults
 from labelsep.tasks import aggregate, agreement, items, theory
 from labelsep.tasks.learning import choice, crowd, estimate, fair, objectives, winner
 from labelsep.tasks.learning.classifier import Classifier
@@ -75,14 +75,14 @@ def run(examples: Examples, options: settings.Learn, *, compare: bool) -> tuple[
         hints=_hints(study, matrix, shares) if compare else pd.DataFrame(),
         aggregate=improved,
         review=None if improved is None else _review(study, improved, opinion),
-        fairness=measures,
         source=examples.labels.source,
         notices=notices,
     )
     training = {"treatment": method[0], "loss": method[1], "model": setting.network, "l2": setting.l2}
     training |= {"epochs": setting.epochs, "seed": options.seed, "num_items": len(probabilities)}
     training |= {"estimated_accuracy": accuracy.value, "interval": list(results.interval), "notices": list(notices)}
-    training |= {"fairness": fair.record(measures)} if measures else {}
+    if measures:
+        results, training["fairness"] = FairFitResults(**vars(results), fairness=measures), fair.record(measures)
     network = (setting.network, options.hidden, params, temperature)
     return results, Classifier(examples.labels.classes, study.encoding, *network, training)
 
