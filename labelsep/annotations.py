@@ -44,6 +44,7 @@ class Annotations:
     unlabelled_items: pd.Index
     unlabelled_annotators: pd.Index
     notices: tuple[str, ...]
+    _shuffled_rows: int = 0  # Of a frame whose ids are row numbers that a shuffle or a split left behind.
 
     @property
     def anonymous(self) -> bool:

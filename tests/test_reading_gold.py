@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import labelsep
 from labelsep.data import labels
 from labelsep.errors import InputError
 
@@ -56,6 +57,31 @@ def test_rows_without_ids_are_refused_for_items_with_names():
         labels.with_gold(VOTES, ["dog"] * 12)
     with pytest.raises(InputError, match="12 rows and no ids"):
         labels.read_prior(VOTES, PRIOR.to_numpy())
+
+
+@pytest.mark.parametrize("rows", [[2, 0, 3, 1], [0, 2, 3]])
+@pytest.mark.parametrize("columns", [["w1", "w2"], "w1"])
+def test_arrays_are_refused_beside_a_shuffled_or_split_frame(rows, columns):
+    frame = pd.DataFrame({"w1": [0, 1, 1, 0], "w2": [0, 1, 0, 1]}).loc[rows, columns]
+    votes, gold = labels.read(frame), np.array(rows) % 2
+    with pytest.raises(InputError, match="reset_index"):
+        labels.with_gold(votes, gold)
+    with pytest.raises(InputError, match="reset_index"):
+        labels.read_prior(votes, np.eye(2)[gold])
+    with pytest.raises(InputError, match="reset_index"):
+        labelsep.fit(frame, np.eye(2)[gold])
+    assert labels.with_gold(labels.read(frame.reset_index(drop=True)), gold).gold.tolist() == gold.tolist()
+    assert labels.with_gold(votes, pd.Series(gold, rows)).gold.tolist() == [row % 2 for row in sorted(rows)]
+
+
+def test_a_shuffled_index_is_no_matter_beside_a_column_of_ids():
+    frame = pd.DataFrame({"item": [2, 0, 1], "w1": [0, 1, 1], "w2": [0, 1, 0]}).sort_values("item")
+    assert labels.with_gold(labels.read(frame), [1, 1, 0]).gold.tolist() == [1, 1, 0]
+
+
+def test_an_array_of_gold_is_as_long_as_an_array_of_labels():
+    with pytest.raises(InputError, match="4 rows, but the array of labels has 2"):
+        labels.with_gold(labels.read(np.array([[0, 1], [1, 1]])), [0, 1, 0, 1])
 
 
 def test_gold_ids_match_as_text(save):

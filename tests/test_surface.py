@@ -31,7 +31,7 @@ def described(name, thing):
         yield from (f"{name}.{field} at {place}" for place, field in enumerate(thing._fields))
     elif inspect.isclass(thing) and not issubclass(thing, Exception):
         fields = [field.name for field in dataclasses.fields(thing)] if dataclasses.is_dataclass(thing) else []
-        for member in {*fields, *(member for member in dir(thing) if not member.startswith("_"))}:
+        for member in {member for member in (*fields, *dir(thing)) if not member.startswith("_")}:
             yield from described(f"{name}.{member}", getattr(thing, member, None))
     elif callable(thing) and not inspect.isclass(thing):
         yield from arguments(name, thing)

@@ -65,7 +65,7 @@ def aggregate(
         method: `majority`, `one_coin`, `dawid_skene`, or `auto`, which picks one from the labels alone.
         gold: Known answers, which are held fixed: a path, DataFrame, Series or dict by item, or an array with -1s.
         prior: Your own model's out-of-fold class probabilities: a path or DataFrame with ids and a column per class,
-            or an array in which row i is item `i`, with the columns in the order of `annotations.classes`.
+            or an array with its rows numbered as features' are, and the columns in the order of `annotations.classes`.
         exclude: Annotators to leave out.
         shrinkage: How far annotators with few labels are pulled toward the crowd. 0 gives the textbook EM, with no
             smoothing and no calibration.

@@ -37,8 +37,23 @@ def first_number(items: pd.Index, num_rows: int) -> int | None:
     return 0 if numbers.max() < num_rows else 1 if numbers.min() > 0 and numbers.max() == num_rows else None
 
 
+def check_one_pairing(annotations: Annotations, num_rows: int, source: str) -> None:
+    """Refuses rows without ids that could follow either the order of a frame of labels or its index."""
+    if num_rows and num_rows == annotations._shuffled_rows:
+        raise InputError(
+            f"{source} has no ids, and the labels' index is shuffled or has gaps, so rows could pair in two ways.\n"
+            "To pair them in order, use labels.reset_index(drop=True). To pair them by id, give both an index."
+        )
+
+
 def row_of_each_item(annotations: Annotations, num_rows: int, source: str) -> np.ndarray:
     """For rows without ids, by `first_number`. Other ids have no order that the user can be taken to share."""
+    check_one_pairing(annotations, num_rows, source)
+    size = len(annotations.items) + len(annotations.unlabelled_items)
+    if annotations.layout == "array" and num_rows != size:
+        raise InputError(
+            f"{source} has {count(num_rows, 'row')}, but the array of labels has {size:,}.\nGive a row for each."
+        )
     ids, first = Cells.of(annotations.items), first_number(annotations.items, num_rows)
     if first is None:
         raise InputError(

@@ -108,6 +108,8 @@ def _ids(table: FeatureTable, labels: Annotations, chosen: bool) -> tuple[Cells,
     is_numbered = ids.text.equals(numbers.text)
     if chosen:
         return ids, []
+    if table.ids is None:
+        matching.check_one_pairing(labels, len(table), table.source)
     if labels.layout == "array":
         if len(items) != len(table) or is_numbered:
             return ids, []

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from labelsep.annotations import Annotations
-from labelsep.data import files
+from labelsep.data import files, headings
 from labelsep.data.files import Table, names
 from labelsep.data.labels import _arrays, _label_studio, _layout, _mturk, _toloka
 from labelsep.data.labels._answers import Answers
@@ -35,6 +35,7 @@ def read(source: Any, reading: Reading = Reading()) -> Annotations:  # noqa: B00
     """
     if isinstance(source, Annotations) and reading == Reading():
         return source
+    index = getattr(source, "index", None)
     source, reading = _as_a_table(source), _checked(reading)
     if not isinstance(source, str | os.PathLike | pd.DataFrame):
         if reading.layout != "counts":
@@ -44,11 +45,20 @@ def read(source: Any, reading: Reading = Reading()) -> Annotations:  # noqa: B00
     expected = [reading.item, reading.annotator, reading.label]
     table = files.load(source, sheet=reading.sheet, expected=expected, group="labels")
     name, notices = table.source, table.notices
-    answers = _answers(table, reading)
+    answers, shuffled = _answers(table, reading), _is_shuffled(index, table, reading)
     del table  # Its text takes more memory than everything that follows.
     pa.default_memory_pool().release_unused()
     answers.notices[:0] = notices
-    return assemble(answers, name, reading.repeats)
+    found = assemble(answers, name, reading.repeats)
+    return dataclasses.replace(found, _shuffled_rows=len(source)) if shuffled else found
+
+
+def _is_shuffled(index: Any, table: Table, reading: Reading) -> bool:
+    """Whether the ids are a frame's unnamed row numbers, which no longer count its rows."""
+    if not isinstance(index, pd.Index) or index.name is not None or index.dtype.kind not in "iu" or reading.item:
+        return False
+    counts = any(index.equals(pd.RangeIndex(first, first + len(index))) for first in (0, 1))
+    return not counts and index.is_unique and all(column.is_index for column in headings.id_columns(table))
 
 
 def _as_a_table(source: Any) -> Any:
