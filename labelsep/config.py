@@ -138,7 +138,8 @@ def defaults(command: str) -> ConfigDict:
     """The locked default config of a command, such as `sweep`: setting a field that it lacks is an error."""
     if command not in _COMMANDS:
         raise InputError(f"The field `command` must be one of {', '.join(_COMMANDS)}, not {command!r}.")
-    return ConfigDict({"command": command, "seed": 0, "report": True, **_COMMANDS[command]()}).lock()
+    common = {} if command in ("embed", "predict") else {"seed": 0, "report": True}
+    return ConfigDict({"command": command, **common, **_COMMANDS[command]()}).lock()
 
 
 def resize(config: ConfigDict, size: str) -> ConfigDict:

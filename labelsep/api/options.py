@@ -128,7 +128,7 @@ def _learn(values: dict[str, Any], methods: tuple[tuple[str, str], ...]) -> sett
 
 def _slack(values: dict[str, Any]) -> float | None:
     fields = Fields(values)
-    if fields.choice("fairness.constraint", ("none", "equalized_odds", "equalised_odds")) == "none":
+    if fields.choice("fairness.constraint", ("none", "equalized_odds")) == "none":
         if fields.slack() != settings.SLACK:
             raise InputError("fairness.slack belongs to a constraint. Set fairness.constraint to equalized_odds.")
         return None
