@@ -45,20 +45,20 @@ def read(source: Any, reading: Reading = Reading()) -> Annotations:  # noqa: B00
     expected = [reading.item, reading.annotator, reading.label]
     table = files.load(source, sheet=reading.sheet, expected=expected, group="labels")
     name, notices = table.source, table.notices
-    answers, shuffled = _answers(table, reading), _is_shuffled(index, table, reading)
+    answers, shuffled = _answers(table, reading), _shuffled_rows(index, table, reading)
     del table  # Its text takes more memory than everything that follows.
     pa.default_memory_pool().release_unused()
     answers.notices[:0] = notices
-    found = assemble(answers, name, reading.repeats)
-    return dataclasses.replace(found, _shuffled_rows=len(source)) if shuffled else found
+    return dataclasses.replace(assemble(answers, name, reading.repeats), _shuffled_rows=shuffled)
 
 
-def _is_shuffled(index: Any, table: Table, reading: Reading) -> bool:
-    """Whether the ids are a frame's unnamed row numbers, which no longer count its rows."""
+def _shuffled_rows(index: Any, table: Table, reading: Reading) -> int:
+    """A frame's length, if the ids are its unnamed row numbers and these no longer count its rows; or else 0."""
     if not isinstance(index, pd.Index) or index.name is not None or index.dtype.kind not in "iu" or reading.item:
-        return False
+        return 0
     counts = any(index.equals(pd.RangeIndex(first, first + len(index))) for first in (0, 1))
-    return not counts and index.is_unique and all(column.is_index for column in headings.id_columns(table))
+    is_ids = index.is_unique and all(column.is_index for column in headings.id_columns(table))
+    return len(index) if is_ids and not counts else 0
 
 
 def _as_a_table(source: Any) -> Any:
