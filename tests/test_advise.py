@@ -109,6 +109,7 @@ def test_the_model_is_trained_for_the_measure(measure, oracle, least):
     assert found.estimated_score.low < actual < found.estimated_score.high
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [np.asarray, list, pd.Series])
 def test_single_labels_that_features_cannot_predict_get_no_flattering_estimate(crowd, form):
     with pytest.warns(UserWarning, match="nothing to aggregate|not clearly better") as caught:
@@ -117,6 +118,7 @@ def test_single_labels_that_features_cannot_predict_get_no_flattering_estimate(c
     assert model.training["estimated_accuracy"] < 0.42
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("treatment", "loss"), settings.pairings(treatments.NAMES, settings.LOSSES))
 def test_fit_learns_from_ragged_labels_with_every_pairing(crowd, treatment, loss):
     votes = np.where(np.arange(3) > np.arange(300)[:, None] % 5, -1, crowd.votes)

@@ -100,6 +100,7 @@ def test_stopping_rules(float64):
     assert np.isfinite(settled.objective).sum() == settled.num_steps
 
 
+@pytest.mark.slow
 @MODELS
 def test_default_tolerance_is_reachable_in_float32(fit):
     _, votes, _ = crowd(num_items=50_000, rates=(0.4,) * 15)

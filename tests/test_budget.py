@@ -10,6 +10,7 @@ from labelsep.tasks.learning import budget
 from labelsep.tasks.learning.validation import Study
 
 
+@pytest.mark.slow
 def test_clean_labels_are_better_spent_on_more_items(make_crowd):
     crowd = make_crowd(right=(0.97,) * 9, num_items=600)
     features = np.column_stack([crowd.features, np.random.default_rng(0).standard_normal((600, 40))])

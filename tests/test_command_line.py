@@ -183,6 +183,7 @@ def test_a_workdir_that_is_not_ours_is_left_alone(cli):
         assert "Another run is using busy" in cli("breast", "--workdir=busy")[2]
 
 
+@pytest.mark.slow
 def test_an_interrupted_sweep_refuses_changes_and_survives_a_damaged_chunk(cli, monkeypatch):
     train, chunks = sweep._train, []
 

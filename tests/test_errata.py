@@ -92,6 +92,7 @@ def test_variance_proxy_is_capped_and_is_no_bound():
     assert_allclose(theory.variance_proxy(matrix, HALVES, Problem(1000), loss="ce"), 0.0714, atol=5e-5)
 
 
+@pytest.mark.slow
 def test_em_cannot_beat_the_majority_of_equal_annotators():
     labels = np.arange(50_000) % 10
     votes = noise.corrupt(jax.random.key(0), labels, noise.symmetric(0.6, 10), 9)

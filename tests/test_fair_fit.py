@@ -45,6 +45,7 @@ def constrained(features, labels, groups, slack):
     return decisions
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("num_groups", "slack"), [(2, 0.05), (2, 0.01), (2, 0.003), (3, 0.015)])
 def test_the_constrained_model_meets_its_slack_and_still_learns(num_groups, slack):
     features, labels, groups = simulate(4000, num_groups)

@@ -127,6 +127,7 @@ def test_many_classes_reference_values(float64):
     assert_allclose(x, (0.214898, 0.112616, 0), atol=1e-6)
 
 
+@pytest.mark.slow
 def test_many_classes_reach_those_values_from_labels():
     clean, noisy = simulate((0.1, 0.2, 0.3), np.ones(3) / 3)
     assert_allclose(balancing.by_agreement(KEY, noisy, NEIGHBOURS, 3).chances, (0.2149, 0.1126, 0), atol=0.02)

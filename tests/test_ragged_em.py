@@ -71,6 +71,7 @@ def simulate(matrices, num_items, seed=0):
     return truth, np.asarray(noise.corrupt(jax.random.key(seed), truth, np.stack(matrices), len(matrices)))
 
 
+@pytest.mark.slow
 def test_auto_picks_the_model_that_made_the_labels():
     even = [noise.symmetric(rate, 4) for rate in (0.1, 0.2, 0.3, 0.5, 0.6)]
     lopsided = [0.6 * np.eye(4) + 0.4 * np.eye(4)[np.full(4, favourite)] for favourite in (0, 0, 0, 1, 2)]

@@ -84,6 +84,7 @@ def prepare(grid, truth, rate=0.4, k=5):
     return jax.jit(partial(simulate.prepare, sweep=grid, num_classes=3))((rate, k), truth)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["measured", "em", "hoc"])
 def test_each_treatment_is_corrected_with_its_own_matrix(make_sweep, truth, source):
     cells = prepare(
@@ -97,6 +98,7 @@ def test_each_treatment_is_corrected_with_its_own_matrix(make_sweep, truth, sour
         assert_allclose([weights[truth.labels == c].mean(axis=0) for c in range(3)], np.eye(3), atol=0.08)
 
 
+@pytest.mark.slow
 def test_instance_noise_and_shrinkage_reach_the_objective(make_sweep, truth):
     grid = make_sweep(**GRID, treatments=("separate",), losses=("forward", "peer"), noise__kind="instance")
     shrunk = dataclasses.replace(grid, correction=dataclasses.replace(grid.correction, shrinkage=0.5))

@@ -80,6 +80,7 @@ def test_consensus_counts_all_ordered_triples():
     assert counted.num_items == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("matrix", "prior"), [(T2, P2), (T3, P3)], ids=["T2", "T3"])
 def test_hoc_recovers_the_noise(matrix, prior):
     exact = transition.hoc(transition.expected_consensus(matrix, prior))

@@ -12,6 +12,7 @@ def votes(seed=0):
     return noise.corrupt(jax.random.key(seed), np.arange(285) % 2, noise.symmetric(0.4, 2), 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "fit"),
     [("one_coin", aggregation.one_coin), ("dawid_skene", aggregation.dawid_skene), ("majority", aggregation.pooled)],

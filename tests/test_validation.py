@@ -98,6 +98,7 @@ def test_no_candidate_sees_the_gold_or_its_held_out_labels(make_crowd):
     assert moved[..., ~same_fold].any()
 
 
+@pytest.mark.slow
 def test_hoc_finds_the_noise_of_single_labels(make_crowd):
     crowd, rng = make_crowd(num_items=9000, spread=6), np.random.default_rng(4)
     matrix = np.array([[0.9, 0.1, 0.0], [0.3, 0.6, 0.1], [0.05, 0.15, 0.8]])

@@ -23,7 +23,8 @@ def read_prior(annotations: Annotations, source: Any) -> np.ndarray:
     Args:
         annotations: The labels.
         source: A path or DataFrame with ids and a column per class, named `<class>` or `p_<class>`. Or an array or
-            `.npy` file with its columns in the order of `annotations.classes`, in which row i is item `i`.
+            `.npy` file with its columns in the order of `annotations.classes`, whose rows go by the items' ids:
+            from 0, or from 1 if the ids end at the number of rows.
 
     Returns:
         `[N, C]` float32 rows that sum to 1, or are NaN for an item that has no row.
