@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from tempfile import gettempdir
 
 import numpy as np
 import pytest
@@ -49,23 +50,78 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(tmp_path, capsys, dama
     assert [path.name for path in tmp_path.iterdir()] == ["9"]
 
 
+def alone(folder, script):
+    """Runs in a process of its own, with many arrays, so that others are still under way when one fails."""
+    start = f"""
+import gc, pathlib, resource, time, numpy
+from labelsep.training import checkpoints
+folder = pathlib.Path({str(folder)!r})
+many = {{str(k): numpy.random.default_rng(k).random(100_000, "f") for k in range(40)}}
+with checkpoints.Series(folder) as series:
+    series.restore(many)
+    series.save(1, many, "first")
+    series.wait()
+"""
+    end = "time.sleep(0.5); gc.collect()"  # What was abandoned complains when it ends, and when it is collected.
+    command = [sys.executable, "-B", "-c", f"{start}{script}\n{end}"]
+    run = subprocess.run(command, capture_output=True, text=True, check=True)
+    return run.stdout.splitlines(), run.stderr.splitlines()
+
+
 @pytest.mark.slow
 def test_a_full_disk_is_one_short_error_and_spares_the_last_checkpoint(tmp_path):
-    save(tmp_path, 1)
-    script = f"""
-import pathlib, resource, numpy
-from labelsep.training.checkpoints import Series
-arrays = {{"weights": numpy.random.default_rng(0).random(50_000, "f"), "step": numpy.int32(2)}}
+    script = """
+resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 try:
-    with Series(pathlib.Path({str(tmp_path)!r})) as series:
-        series.restore(arrays)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
-        series.save(2, arrays, [])
+    with checkpoints.Series(folder) as series:
+        series.restore(many)
+        series.save(2, many, "second")
         series.wait()
 except OSError as error:
     print(error)
+with checkpoints.Series(folder) as series:
+    print(series.restore(many)[1])
 """
-    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert run.stdout.startswith("Cannot write a checkpoint")
-    assert "Traceback" not in run.stderr
-    assert restore(tmp_path)[1] == [{"epoch": 1}]
+    assert alone(tmp_path, script) == ([f"Cannot write a checkpoint in {tmp_path}: File too large", "first"], [])
+
+
+@pytest.mark.slow
+def test_a_full_disk_under_a_models_weights_is_named_as_the_cause(tmp_path):
+    script = """
+resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+for _ in range(20):
+    try:
+        checkpoints.files(many)
+    except OSError as error:
+        print(error)
+"""
+    assert alone(tmp_path, script) == ([f"Cannot write a checkpoint in {gettempdir()}: File too large"] * 20, [])
+
+
+@pytest.mark.slow
+def test_a_checkpoint_without_its_data_is_one_line(tmp_path):
+    script = """
+with checkpoints.Series(folder) as series:
+    series.restore(many)
+    series.save(2, many, "second")
+    series.wait()
+for file in folder.glob("2/arrays/ocdbt.*/d/*"):
+    file.unlink()
+with checkpoints.Series(folder) as series:
+    print(series.restore(many)[1])
+"""
+    line = f"The checkpoint {tmp_path / '2'} is damaged, so the one before it is used."
+    assert alone(tmp_path, script) == (["first"], [line])
+
+
+@pytest.mark.slow
+def test_the_callers_own_stray_errors_are_still_shown(tmp_path):
+    script = """
+import asyncio
+class Faulty:
+    def __del__(self):
+        raise RuntimeError("Event loop is closed")
+Faulty()
+asyncio.new_event_loop().create_future().set_exception(ValueError("the caller's"))
+"""
+    assert {"RuntimeError: Event loop is closed", "ValueError: the caller's"} <= set(alone(tmp_path, script)[1])

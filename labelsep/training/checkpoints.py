@@ -4,7 +4,6 @@ import contextlib
 import copy
 import hashlib
 import json
-import logging
 import os
 import re
 import shutil
@@ -19,6 +18,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 
 from labelsep.errors import InputError
+from labelsep.training import silence
 
 _FORMAT = 1
 _ALONE = ocp.options.MultiprocessingOptions(primary_host=0, active_processes={0}, barrier_sync_key_prefix="run")
@@ -26,9 +26,10 @@ _ALONE = ocp.options.MultiprocessingOptions(primary_host=0, active_processes={0}
 
 def files(params: Any) -> dict[str, bytes]:
     """A checkpoint's files by their paths in it. It holds host arrays, and so no device layout."""
-    with tempfile.TemporaryDirectory() as scratch:
+    # After a failed write, Orbax's other writes go on, and can refill the folder while it is being deleted.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         folder = Path(scratch).resolve() / "weights"
-        with _quiet(), _writing(Path(scratch).parent), ocp.StandardCheckpointer() as checkpointer:
+        with silence.orbax(), _writing(Path(scratch).parent), ocp.StandardCheckpointer() as checkpointer:
             checkpointer.save(folder, jax.tree.map(np.asarray, params))
         for marker in folder.glob("commit_success.txt"):
             marker.write_text("Saved.\n")  # Orbax needs only the file, and fills it with the scratch folder's path.
@@ -53,7 +54,7 @@ class Series:
         self._exits = contextlib.ExitStack()
 
     def __enter__(self) -> "Series":
-        self._exits.enter_context(_quiet())
+        self._exits.enter_context(silence.orbax())
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -107,17 +108,6 @@ class Series:
         if self._folder:
             for folder in sorted(_steps(self._folder), key=lambda path: int(path.name))[:-1]:
                 shutil.rmtree(folder)
-
-
-@contextlib.contextmanager
-def _quiet() -> Iterator[None]:
-    """Orbax logs several tracebacks for each error that it raises."""
-    logger, nothing = logging.getLogger("absl"), logging.Filter("no logger has this name")
-    logger.addFilter(nothing)
-    try:
-        yield
-    finally:
-        logger.removeFilter(nothing)
 
 
 @contextlib.contextmanager
