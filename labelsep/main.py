@@ -8,6 +8,7 @@ import os
 import platform
 import re
 import sys
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -216,6 +217,20 @@ def _keep_compiled_programs() -> None:
                 os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
                 os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(100 * 2**20))
                 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
+                # A cache that fails only costs time.
+                warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache entry")
+                _drop_unfinished_programs(folder)
+
+
+def _drop_unfinished_programs(folder: Path) -> None:
+    """JAX writes a program in place, and then its time of use. One that lacks the time was cut off.
+
+    JAX would never replace it, and would store no other program until that one is next asked for.
+    """
+    for program in folder.glob("*-cache"):
+        used = program.with_name(program.name.removesuffix("cache") + "atime")
+        if not used.exists():
+            program.unlink(missing_ok=True)
 
 
 if __name__ == "__main__":

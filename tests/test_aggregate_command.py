@@ -168,3 +168,17 @@ def test_compiled_programs_are_kept_and_give_the_same_labels(tmp_path):
         results.append((tmp_path / RUN / "labels.csv").read_bytes())
     assert len(set(results)) == 1
     assert len(list(tmp_path.glob("labelsep/compiled/*-cache"))) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="sets the cache folder as Linux does")
+def test_a_compiled_program_that_a_full_disk_cut_off_is_replaced(tmp_path):
+    env = {name: value for name, value in os.environ.items() if name != "JAX_COMPILATION_CACHE_DIR"}
+    env["XDG_CACHE_HOME"] = str(tmp_path)
+    command = [sys.executable, "-B", "-m", "labelsep.main", "aggregate", f"--labels={LONG}", "--config.report=False"]
+    sizes = []
+    for before in (["sh", "-c", 'ulimit -f 32 && exec "$@"', "sh"], []):  # Room for the results alone.
+        done = subprocess.run([*before, *command], cwd=tmp_path, env=env, capture_output=True)
+        assert (done.returncode, done.stderr) == (0, b"")
+        sizes.append(max(path.stat().st_size for path in tmp_path.glob("labelsep/compiled/*-cache")))
+    assert sizes[0] < sizes[1]
