@@ -86,6 +86,21 @@ with checkpoints.Series(folder) as series:
 
 
 @pytest.mark.slow
+def test_a_failing_save_that_outlives_another_error_says_nothing(tmp_path):
+    script = """
+resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))  # Too little even for Orbax's own notes.
+try:
+    with checkpoints.Series(folder) as series:
+        series.restore(many)
+        series.save(2, many, "second")
+        raise OSError("Another file failed first.")
+except OSError:
+    pass
+"""
+    assert alone(tmp_path, script) == ([], [])
+
+
+@pytest.mark.slow
 def test_a_full_disk_under_a_models_weights_is_named_as_the_cause(tmp_path):
     script = """
 resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))

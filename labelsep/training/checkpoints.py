@@ -115,7 +115,7 @@ def _writing(folder: Path | None) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # Orbax and TensorStore have no common kind of error.
-        code = re.search(r"os_error_code='(\d+)'", str(error))
+        code = re.search(r"(?:os_error_code='|\[Errno )(\d+)", str(error))
         cause = os.strerror(int(code[1])) if code else str(error)[:300]
         raise OSError(f"Cannot write a checkpoint in {folder}: {cause}") from error
 

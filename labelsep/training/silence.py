@@ -5,28 +5,33 @@ import functools
 import logging
 import re
 import sys
+import threading
+import weakref
 from collections.abc import Iterator
 
 _TENSORSTORE_ERROR = re.compile(r"[A-Z_]{7,}: ")  # A status such as NOT_FOUND or RESOURCE_EXHAUSTED.
+_left_running = weakref.WeakSet[threading.Thread]()
 
 
 @contextlib.contextmanager
 def orbax() -> Iterator[None]:
     """Drops Orbax's log, which has several tracebacks for each error."""
-    _ignore_abandoned_arrays()
+    _ignore_abandoned_work()
     logger, nothing = logging.getLogger("absl"), logging.Filter("no logger has this name")
+    earlier = set(threading.enumerate())
     logger.addFilter(nothing)
     try:
         yield
     finally:
+        _left_running.update(set(threading.enumerate()) - earlier)
         logger.removeFilter(nothing)
 
 
 @functools.cache
-def _ignore_abandoned_arrays() -> None:
-    """When one array fails, Orbax closes its event loop on the others, and each then prints a traceback.
+def _ignore_abandoned_work() -> None:
+    """Orbax raises at the first failure, and leaves its other threads and TensorStore's to fail later, and loudly.
 
-    They end in TensorStore's threads, and cannot be waited for. So these two filters stay, and are narrow.
+    It offers no way to wait for them. So these filters stay, and are narrow enough to pass the caller's own errors.
     """
     report = sys.unraisablehook
 
@@ -35,8 +40,12 @@ def _ignore_abandoned_arrays() -> None:
         if not (is_from_c and str(event.exc_value) == "Event loop is closed"):
             report(event)
 
-    def is_other(record: logging.LogRecord) -> bool:
+    def is_other_error(record: logging.LogRecord) -> bool:
         return not (record.exc_info and _TENSORSTORE_ERROR.match(str(record.exc_info[1])))
 
+    def is_other_thread(record: logging.LogRecord) -> bool:
+        return not ("orbax" in record.pathname and threading.current_thread() in _left_running)
+
     sys.unraisablehook = report_others
-    logging.getLogger("asyncio").addFilter(is_other)
+    logging.getLogger("asyncio").addFilter(is_other_error)
+    logging.getLogger("absl").addFilter(is_other_thread)
