@@ -11,6 +11,7 @@ import sys
 import warnings
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 from absl import flags
@@ -217,20 +218,22 @@ def _keep_compiled_programs() -> None:
                 os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
                 os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(100 * 2**20))
                 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
-                # A cache that fails only costs time.
-                warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache entry")
-                _drop_unfinished_programs(folder)
+                _empty_on_failure(folder)
 
 
-def _drop_unfinished_programs(folder: Path) -> None:
-    """JAX writes a program in place, and then its time of use. One that lacks the time was cut off.
+def _empty_on_failure(cache: Path) -> None:
+    """Empties the cache in place of a warning. JAX never replaces a program that a full disk or a signal cut off."""
+    show = warnings.showwarning
 
-    JAX would never replace it, and would store no other program until that one is next asked for.
-    """
-    for program in folder.glob("*-cache"):
-        used = program.with_name(program.name.removesuffix("cache") + "atime")
-        if not used.exists():
-            program.unlink(missing_ok=True)
+    def show_others(message: Warning | str, *details: Any, **named: Any) -> None:
+        if re.match("Error (reading|writing) persistent compilation cache entry", str(message)):
+            for file in cache.glob("*-*"):  # The programs and their times of use, but not the lock.
+                with contextlib.suppress(OSError):
+                    file.unlink()
+        else:
+            show(message, *details, **named)
+
+    warnings.showwarning = show_others
 
 
 if __name__ == "__main__":

@@ -172,13 +172,19 @@ def test_compiled_programs_are_kept_and_give_the_same_labels(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="sets the cache folder as Linux does")
-def test_a_compiled_program_that_a_full_disk_cut_off_is_replaced(tmp_path):
+def test_a_compiled_program_that_was_cut_off_is_replaced(tmp_path):
     env = {name: value for name, value in os.environ.items() if name != "JAX_COMPILATION_CACHE_DIR"}
-    env["XDG_CACHE_HOME"] = str(tmp_path)
+    env |= {"XDG_CACHE_HOME": str(tmp_path), "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
     command = [sys.executable, "-B", "-m", "labelsep.main", "aggregate", f"--labels={LONG}", "--config.report=False"]
-    sizes = []
-    for before in (["sh", "-c", 'ulimit -f 32 && exec "$@"', "sh"], []):  # Room for the results alone.
+
+    def programs_after_a_run(*before):
         done = subprocess.run([*before, *command], cwd=tmp_path, env=env, capture_output=True)
         assert (done.returncode, done.stderr) == (0, b"")
-        sizes.append(max(path.stat().st_size for path in tmp_path.glob("labelsep/compiled/*-cache")))
-    assert sizes[0] < sizes[1]
+        return list(tmp_path.glob("labelsep/compiled/*-cache"))
+
+    kept = programs_after_a_run("sh", "-c", 'ulimit -f 32 && exec "$@"', "sh")  # Too little for EM's program.
+    assert all(path.stat().st_size < 32 * 512 for path in kept)
+    program = max(programs_after_a_run(), key=lambda path: path.stat().st_size)
+    os.truncate(program, 1000)
+    assert program in programs_after_a_run()
+    assert program.stat().st_size > 1000

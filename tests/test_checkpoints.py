@@ -1,8 +1,8 @@
 """A run's checkpoints on a disk that fails."""
 
+import os
 import subprocess
 import sys
-from tempfile import gettempdir
 
 import numpy as np
 import pytest
@@ -64,7 +64,7 @@ with checkpoints.Series(folder) as series:
 """
     end = "time.sleep(0.5); gc.collect()"  # What was abandoned complains when it ends, and when it is collected.
     command = [sys.executable, "-B", "-c", f"{start}{script}\n{end}"]
-    run = subprocess.run(command, capture_output=True, text=True, check=True)
+    run = subprocess.run(command, capture_output=True, text=True, check=True, env=os.environ | {"TMPDIR": str(folder)})
     return run.stdout.splitlines(), run.stderr.splitlines()
 
 
@@ -110,7 +110,7 @@ for _ in range(20):
     except OSError as error:
         print(error)
 """
-    assert alone(tmp_path, script) == ([f"Cannot write a checkpoint in {gettempdir()}: File too large"] * 20, [])
+    assert alone(tmp_path, script) == ([f"Cannot write a checkpoint in {tmp_path}: File too large"] * 20, [])
 
 
 @pytest.mark.slow
@@ -137,6 +137,10 @@ class Faulty:
     def __del__(self):
         raise RuntimeError("Event loop is closed")
 Faulty()
-asyncio.new_event_loop().create_future().set_exception(ValueError("the caller's"))
+for error in (ValueError("DATABASE_URL: not set"), RuntimeError("RESOURCE_EXHAUSTED: no memory")):
+    asyncio.new_event_loop().create_future().set_exception(error)
 """
-    assert {"RuntimeError: Event loop is closed", "ValueError: the caller's"} <= set(alone(tmp_path, script)[1])
+    shown = alone(tmp_path, script)[1]
+    assert "RuntimeError: Event loop is closed" in shown
+    assert "ValueError: DATABASE_URL: not set" in shown
+    assert "RuntimeError: RESOURCE_EXHAUSTED: no memory" in shown

@@ -9,7 +9,11 @@ import threading
 import weakref
 from collections.abc import Iterator
 
-_TENSORSTORE_ERROR = re.compile(r"[A-Z_]{7,}: ")  # A status such as NOT_FOUND or RESOURCE_EXHAUSTED.
+# TensorStore raises a ValueError that starts with a status.
+_STATUS = re.compile(
+    "(ABORTED|ALREADY_EXISTS|CANCELLED|DATA_LOSS|DEADLINE_EXCEEDED|FAILED_PRECONDITION|INTERNAL|INVALID_ARGUMENT"
+    "|NOT_FOUND|OUT_OF_RANGE|PERMISSION_DENIED|RESOURCE_EXHAUSTED|UNAVAILABLE|UNKNOWN): "
+)
 _left_running = weakref.WeakSet[threading.Thread]()
 
 
@@ -41,7 +45,8 @@ def _ignore_abandoned_work() -> None:
             report(event)
 
     def is_other_error(record: logging.LogRecord) -> bool:
-        return not (record.exc_info and _TENSORSTORE_ERROR.match(str(record.exc_info[1])))
+        error = record.exc_info[1] if record.exc_info else None
+        return not (type(error) is ValueError and _STATUS.match(str(error)))
 
     def is_other_thread(record: logging.LogRecord) -> bool:
         return not ("orbax" in record.pathname and threading.current_thread() in _left_running)
