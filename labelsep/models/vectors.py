@@ -14,31 +14,36 @@ class MLP(nn.Module):
 
     Activations are kept as `[features, N]`. Vmapped over models that share a batch, the first layer is then a single
     matrix product, and the softmax over a few classes runs along whole vectors of items.
+
+    The output layer starts at zero, unless `random_output`. A random one starts the model on an arbitrary rule, which
+    the weak gradients of very noisy labels take most of a short training to undo.
     """
 
     hidden: tuple[int, ...]
     num_classes: int
+    random_output: bool = False
 
     @nn.compact
     def __call__(self, features: jax.Array) -> jax.Array:
         """Returns the logits."""
-        kernel_init = nn.initializers.lecun_normal(in_axis=1, out_axis=0)
+        drawn = nn.initializers.lecun_normal(in_axis=1, out_axis=0)
         x = features.reshape(len(features), math.prod(features.shape[1:])).T
         for index, width in enumerate((*self.hidden, self.num_classes)):
+            kernel_init = drawn if self.random_output or index < len(self.hidden) else nn.initializers.zeros
             kernel = self.param(f"kernel_{index}", kernel_init, (width, len(x)))
             bias = self.param(f"bias_{index}", nn.initializers.zeros, (width,))
             x = kernel @ (nn.relu(x) if index else x) + bias[:, None]
         return x.T
 
 
-def build(name: str, hidden: int, num_classes: int) -> MLP:
+def build(name: str, hidden: int, num_classes: int, random_output: bool = False) -> MLP:
     """Returns the module called `linear` or `mlp`."""
-    return MLP({"linear": (), "mlp": (hidden,)}[name], num_classes)
+    return MLP({"linear": (), "mlp": (hidden,)}[name], num_classes, random_output)
 
 
-def network(name: str, hidden: int, num_classes: int) -> Network:
+def network(name: str, hidden: int, num_classes: int, random_output: bool = False) -> Network:
     """Returns that module, ready to train."""
-    module = build(name, hidden, num_classes)
+    module = build(name, hidden, num_classes, random_output)
     return Network(module, module)
 
 
