@@ -36,7 +36,7 @@ def ours(recipe: settings.Recipe) -> tuple[Steps, int]:
     objective = LOSSES["ce"].objective(eye[rng.integers(NUM_CLASSES, size=size)], settings.Correction())
     pixels = sharded.Pixels(rng.integers(256, size=(size, *SHAPE), dtype=np.uint8), np.float32(128), np.float32(1 / 64))
     arguments = (*mesh.replicate((objective, pixels)), trainer.order(0, 0), 0, trainer.flag(False))
-    progress = trainer.start(0, SHAPE)
+    progress = trainer.start(0, None, SHAPE)
 
     def steps(number: int) -> None:
         nonlocal progress

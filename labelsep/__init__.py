@@ -2,8 +2,8 @@
 
 `read_annotations` and `aggregate` work on your own labels, and `advise`, `fit`, `budget` and `balance` on those with
 features, which `embed` makes from images. `sweep` compares methods, your own too, on data with clean classes. The
-public modules are `aggregation`, `balancing`, `config`, `fairness`,
-`losses`, `noise`, `theory`, `transition` and `treatments`. Each name is loaded on first use.
+public modules are `aggregation`, `balancing`, `config`, `crowd_losses`, `fairness`, `losses`, `noise`, `theory`,
+`transition` and `treatments`. Each name is loaded on first use.
 
 Axes are named `N` (items), `K` (labels per item), `A` (annotators) and `C` (classes), a missing label is -1, and
 `transition[i, j]` is P(noisy j | clean i).
@@ -16,6 +16,7 @@ if TYPE_CHECKING:  # What `__getattr__` loads, for editors and type checkers.
     from labelsep import aggregation as aggregation
     from labelsep import balancing as balancing
     from labelsep import config as config
+    from labelsep import crowd_losses as crowd_losses
     from labelsep import fairness as fairness
     from labelsep import losses as losses
     from labelsep import noise as noise
@@ -43,7 +44,18 @@ if TYPE_CHECKING:  # What `__getattr__` loads, for editors and type checkers.
 
 __version__ = "0.1.0"
 
-_MODULES = ("aggregation", "balancing", "config", "fairness", "losses", "noise", "theory", "transition", "treatments")
+_MODULES = (
+    "aggregation",
+    "balancing",
+    "config",
+    "crowd_losses",
+    "fairness",
+    "losses",
+    "noise",
+    "theory",
+    "transition",
+    "treatments",
+)
 _HOMES = {
     "Advice": "workflows.advise.api",
     "Aggregate": "workflows.aggregate.result",

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import hashlib
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -12,16 +12,24 @@ import numpy as np
 
 from labelsep import _options, methods
 from labelsep.errors import InputError
-from labelsep.methods import LOSSES, NOISES, Loss, Method, Noise
+from labelsep.methods import LOSSES, Loss, Method
 from labelsep.models.network import Network
+from labelsep.noise_kinds import NOISES, Noise
 from labelsep.settings import NETWORKS, Correction
-from labelsep.treatments import TREATMENTS, Treatment
+from labelsep.treatments import IN_GRIDS, TREATMENTS, Treatment
 
 _LARGE_BATCH = 100_003
 _TRACED = (
     "It is compiled, so it must use jax.numpy and not NumPy, and jnp.where and not `if`, on its arrays, rates and "
     "parameters."
 )
+
+
+class Item(NamedTuple):
+    """What a loss may read of one item: so many columns of votes, and features like these."""
+
+    num_annotators: int
+    features: np.ndarray
 
 
 def losses(field: str, given: Any) -> tuple[Loss, ...]:
@@ -38,23 +46,45 @@ def treatments(field: str, given: Any) -> tuple[Treatment, ...]:
             raise InputError(f"{field} has {entry!r}, which belongs among the losses.")
         return Treatment(methods.name_of(entry), "", entry)
 
-    return tuple(dataclasses.replace(x, name=name) for name, x in _named(field, given, TREATMENTS, own).items())
+    return tuple(dataclasses.replace(x, name=name) for name, x in _named(field, given, IN_GRIDS, own).items())
 
 
 def built_in_treatments(field: str, given: Any) -> tuple[Treatment, ...]:
     """Checks names alone, for labels that are no table of votes."""
     found = treatments(field, given)
-    if not all(own.kind for own in found):
-        raise InputError(f"{field} takes names here: {', '.join(TREATMENTS)}. Your own treatment runs in sweep.")
+    if not all(own.kind in TREATMENTS for own in found):
+        raise InputError(
+            f"{field} takes names here: {', '.join(TREATMENTS)}. clean and your own treatment run in sweep."
+        )
     return found
 
 
 def noise(field: str, given: Any) -> Noise:
-    """Checks a function, the name of a built-in noise, or `human`, for labels that are not simulated."""
+    """Checks a function, the name of a built-in noise, `matrices`, or `human`, for labels that are not simulated."""
     if callable(given):
-        return Noise(methods.name_of(given), "", given)
-    name = _options.one_of((*NOISES, "human"))(field, given)
+        return Noise(methods.name_of(given), "", given, sees_features=True)
+    if not isinstance(given, str):
+        raise InputError(f"{field} takes one name or function. Transition matrices go in noise.matrices (matrices=).")
+    name = _options.one_of((*NOISES, "matrices", "human"))(field, given)
     return NOISES.get(name, Noise(name, name))
+
+
+def matrices(field: str, given: Any, num_classes: int) -> np.ndarray:
+    """Returns `[A, C, C]` matrices from one or several. Rows may miss a sum of 1 by a little, as people round them."""
+    wanted = f"a {num_classes} x {num_classes} matrix with a row for each true class, or one such for each annotator"
+    try:
+        found = np.array(given, np.float64, ndmin=3)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{field} must be {wanted}, such as '((.8,.2),(.3,.7))'.") from error
+    if found.shape[1:] != (num_classes, num_classes) or not found.size:
+        raise InputError(f"{field} has the shape {np.shape(given)}, but must be {wanted}.")
+    sums = found.sum(axis=2, keepdims=True)
+    if not ((found >= 0).all() and (np.abs(sums - 1) <= 0.011).all()):
+        raise InputError(
+            f"Each row of {field} must hold probabilities that sum to 1: entry [i][j] is P(noisy j | clean i).\n"
+            "Divide counts by their row's sum, and transpose a matrix from cleanlab or crowd-kit."
+        )
+    return (found / sums).astype(np.float32)
 
 
 def model(field: str, given: Any) -> Any:
@@ -76,7 +106,8 @@ def pairings(chosen: tuple[Treatment, ...], candidates: tuple[Loss, ...]) -> tup
     raise InputError(
         f"Nothing to train: {' and '.join(own.name for own in chosen)} cannot go with "
         f"{' or '.join(loss.name for loss in candidates)}. posterior already models the noise, so it takes no "
-        "corrected loss, and likelihood goes with the ce loss only.\n"
+        "corrected loss, nor does clean. likelihood goes with the ce loss only, and a loss that reads the votes with "
+        "separate only.\n"
         "Use the ce loss, or a treatment such as separate, majority or em."
     )
 
@@ -138,27 +169,45 @@ def digest(what: str, function: Callable[..., Any], *arguments: Any) -> str:
     return hashlib.sha256(first.encode()).hexdigest()[:12]
 
 
-def checked(loss: Loss, num_classes: int, batch_size: int) -> Loss:
-    """Tries a loss on a batch's shapes, and returns it with its digest if it is the user's own."""
+def checked(loss: Loss, num_classes: int, batch_size: int, item: Item | None = None) -> Loss:
+    """Tries a loss on a batch's shapes, and returns it with its digest if it is the user's own.
+
+    Without an `item`, training has no table of votes or array of features to offer, and learns the network alone.
+    """
+    what, eye = f"The loss {loss.name}", np.eye(num_classes, dtype=np.float32)
+    if item is None and (loss.start or "votes" in loss.needs):
+        raise InputError(
+            f"{what} models the annotators as it trains, which only sweep and the ResNet grids can do.\n"
+            "The treatment likelihood, with the ce loss, models them here."
+        )
     if loss.kind in LOSSES and loss.parameters == LOSSES[loss.kind].parameters:
         return loss
-    what, eye = f"The loss {loss.name}", np.eye(num_classes, dtype=np.float32)
+    form, (num_annotators, features) = loss.form(Correction()), item or Item(1, np.zeros(1, np.float32))
 
-    def total(logits: jax.Array, targets: jax.Array, progress: jax.Array, arguments: dict[str, Any]) -> jax.Array:
-        found = loss.function(logits, targets, **methods.asked(loss.function, 2, progress=progress) | arguments)
+    def total(logits: jax.Array, targets: jax.Array, offered: dict[str, Any], arguments: dict[str, Any]) -> jax.Array:
+        given = offered | {"_correction": form.correction}
+        if form.start:
+            given["learned"] = form.first_learned(offered["key"], objective, features.size)
+        found = loss.function(logits, targets, **methods.asked(loss.function, 2, **given) | arguments)
         meaning = "one loss per item. Sum over the classes, and leave the mean to training."
         require_shape(what, found, (len(logits),), meaning)
         return found.sum()
 
     def digest_at(size: int) -> str:
         batch = jax.ShapeDtypeStruct((size, num_classes), np.float32)
-        return digest(what, jax.value_and_grad(total), batch, batch, np.float32(0), arguments)
+        offered = {"progress": np.float32(0), "key": np.zeros(2, np.uint32)}
+        if item:
+            offered["votes"] = jax.ShapeDtypeStruct((size, num_annotators), np.int32)
+            offered["features"] = jax.ShapeDtypeStruct((size, *features.shape), features.dtype)
+        return digest(what, jax.value_and_grad(total), batch, batch, offered, objective.arguments)
 
     call = f"({', '.join(['logits', 'targets', *loss.values])}), with two arrays of {batch_size, num_classes}"
     with blaming(what, call):
-        arguments = loss.objective(eye, Correction(), eye).arguments
+        objective = loss.objective(eye, Correction(), eye, votes=np.zeros((num_classes, num_annotators), np.int32))
         if not callable(loss.function):
             return loss
+        if bool(loss.start) != bool(methods.asked(loss.function, 2, learned=None)):
+            raise InputError(f"{what} needs both an argument called learned and Loss(..., learned=first_values).")
         found = digest_at(batch_size)
     # A ResNet's batch is padded to suit its devices, so the digest must also tell losses apart at other sizes.
     with contextlib.suppress(Exception):

@@ -24,10 +24,12 @@ __all__ = [
     "forward",
     "group_peer",
     "group_peer_weights",
+    "label_smoothing",
     "likelihood",
     "peer",
     "sampled_peer",
     "surrogate",
+    "symmetric_cross_entropy",
     "weighted_cross_entropy",
 ]
 
@@ -49,6 +51,32 @@ def cross_entropy(logits: jax.Array, targets: jax.Array) -> jax.Array:
     logits, targets = floats(logits, targets)
     chex.assert_equal_shape([logits, targets])
     return _weighted_sum(targets, -jax.nn.log_softmax(logits))
+
+
+@jax.jit
+def label_smoothing(logits: jax.Array, targets: jax.Array, amount: ArrayLike = 0.1) -> jax.Array:
+    """Returns the cross-entropy once `amount` of each target is spread over all classes (Szegedy et al., 2016).
+
+    >>> rounded(losses.label_smoothing(jnp.log(jnp.array([0.8, 0.2])), jnp.array([1, 0])))  # Targets of 0.95 and 0.05.
+    0.292
+    """
+    (targets,) = floats(targets)
+    return cross_entropy(logits, (1 - amount) * targets + amount * targets.mean(axis=-1, keepdims=True))
+
+
+@jax.jit
+def symmetric_cross_entropy(
+    logits: jax.Array, targets: jax.Array, alpha: ArrayLike = 0.1, beta: ArrayLike = 1.0
+) -> jax.Array:
+    """Returns `alpha` times the cross-entropy plus `beta` times its reverse (Wang et al., 2019).
+
+    The reverse takes log(0) as -4, so for one label it is `4 * (1 - p[label])`. Vote shares give the mean of that.
+
+    >>> rounded(losses.symmetric_cross_entropy(jnp.log(jnp.array([0.8, 0.2])), jnp.array([1, 0])))  # 0.022 + 4 * 0.2
+    0.822
+    """
+    logits, targets = floats(logits, targets)
+    return alpha * cross_entropy(logits, targets) + beta * 4 * jnp.sum(targets * (1 - jax.nn.softmax(logits)), axis=-1)
 
 
 @partial(jax.jit, static_argnames="axis")
@@ -232,7 +260,12 @@ def group_peer(
 
 @jax.jit
 def sampled_peer(
-    key: jax.Array, logits: jax.Array, targets: jax.Array, alpha: ArrayLike = 1.0, floor: ArrayLike = 1e-5
+    key: jax.Array,
+    logits: jax.Array,
+    targets: jax.Array,
+    alpha: ArrayLike = 1.0,
+    floor: ArrayLike = 1e-5,
+    marginal: jax.Array | None = None,
 ) -> jax.Array:
     """Returns the loss as published (Liu & Guo, 2020), which subtracts one random item's loss on another's label.
 
@@ -246,6 +279,7 @@ def sampled_peer(
         targets: `[N, C]` noisy labels, one-hot or vote shares. Every item needs a label.
         alpha: Weight of the subtracted term.
         floor: Added to the probabilities in the subtracted term.
+        marginal: `[C]` shares of the labels in all the data, to draw the peer's label from in place of the batch.
 
     Returns:
         `[N]` losses. Without the floor, their mean estimates the mean of `peer`.
@@ -253,7 +287,11 @@ def sampled_peer(
     logits, targets = floats(logits, targets)
     chex.assert_rank(logits, 2)
     predicted, labelled = jax.random.randint(key, (2, len(logits)), 0, len(logits))
-    return cross_entropy(logits, targets) + weighted_cross_entropy(logits[predicted], -targets[labelled] * alpha, floor)
+    peers = targets[labelled]
+    if marginal is not None:
+        drawn = jax.random.categorical(jax.random.fold_in(key, 1), jnp.log(marginal), shape=(len(logits),))
+        peers = jax.nn.one_hot(drawn, len(marginal), dtype=targets.dtype)
+    return cross_entropy(logits, targets) + weighted_cross_entropy(logits[predicted], -peers * alpha, floor)
 
 
 @jax.jit

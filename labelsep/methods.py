@@ -1,7 +1,8 @@
-"""Losses, treatments and noise as values, and the one way from them to what a model is trained toward.
+"""Losses and their pairings with treatments as values, and the one way from them to what a model is trained toward.
 
 A function asks for what it needs by the names of its arguments. A loss may ask for `transition`, the `[C, C]` matrix of
-its targets; `marginal`, their `[C]` mean; and `progress`, the share of training that is done.
+its targets; `marginal`, their `[C]` mean; `progress`, the share of training that is done; `key`, which is new at each
+step; the batch's `votes` and `features`; and `learned`, its own parameters that are trained with the network.
 """
 
 import copy
@@ -16,7 +17,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from labelsep import _options, losses, noise
+from labelsep import _options, crowd_losses, losses
 from labelsep.errors import InputError
 from labelsep.settings import Correction
 from labelsep.treatments import Treatment
@@ -32,6 +33,7 @@ class Objective(NamedTuple):
         l2: The penalty is half this times the squared weights, biases aside. None compiles no penalty.
         offset: `[C]`, added to the logits in training alone. None compiles none.
         learning_rate: Adam's, for a model that trains beside others.
+        votes: `[N, A]` the labels themselves, for a loss that asks for them.
     """
 
     targets: Any
@@ -40,6 +42,7 @@ class Objective(NamedTuple):
     l2: Any = None
     offset: Any = None
     learning_rate: Any = None
+    votes: Any = None
 
 
 def asked(function: Callable[..., Any], skipped: int, **offered: Any) -> dict[str, Any]:
@@ -59,12 +62,22 @@ class Form:
     kind: Any
     function: Callable[..., Any] = dataclasses.field(compare=False)
     correction: Correction
+    start: Callable[..., Any] | None = dataclasses.field(default=None, compare=False)
 
-    def __call__(self, logits: jax.Array, targets: jax.Array, progress: Any, arguments: dict[str, Any]) -> jax.Array:
-        """Returns the `[B]` losses. An item without targets has none."""
-        arguments = asked(self.function, 2, progress=progress) | arguments
+    def first_learned(self, key: jax.Array, objective: Objective, num_features: int) -> Any:
+        """Returns the first values of the parameters that the loss learns; None if it has none."""
+        if self.start is None:
+            return None
+        sizes = {"num_classes": objective.targets.shape[1], "num_features": num_features}
+        if objective.votes is not None:
+            sizes["num_annotators"] = objective.votes.shape[1]
+        return self.start(**asked(self.start, 0, key=key, **sizes))
+
+    def __call__(self, logits: jax.Array, targets: jax.Array, arguments: dict[str, Any], **offered: Any) -> jax.Array:
+        """Returns the `[B]` losses, given whatever else the function may ask for. An item without targets has none."""
+        arguments = asked(self.function, 2, _correction=self.correction, **offered) | arguments
         if self.kind == "weighted":
-            return self.function(logits, targets, correction=self.correction, **arguments)
+            return self.function(logits, targets, **arguments)
         labelled = targets.T.any(axis=0)
         filled = jax.numpy.where(labelled[:, None], targets, 1 / targets.shape[1])  # Keeps 0 / 0 out of the gradient.
         return jax.numpy.where(labelled, self.function(logits, filled, **arguments), 0)
@@ -76,11 +89,15 @@ class _Weights(NamedTuple):
     function: Callable[..., tuple[Any, Any]]
 
 
-def _weighted(logits: jax.Array, targets: jax.Array, peer: Any, progress: Any, correction: Correction) -> jax.Array:
+def _rise(progress: Any, correction: Correction) -> jax.Array:
+    """Returns the share of its final weight that a peer term has."""
+    return losses.alpha_schedule(progress, 1.0, correction.alpha_delay, correction.alpha_ramp)
+
+
+def _weighted(logits: jax.Array, targets: jax.Array, peer: Any, progress: Any, _correction: Correction) -> jax.Array:
     """The form of all `_Weights`. It runs on `[C, B]` arrays, so that a CPU vectorises over the batch."""
-    rise = losses.alpha_schedule(progress, 1.0, correction.alpha_delay, correction.alpha_ramp)
-    weights = targets.T - rise * peer[:, None] * targets.T.any(axis=0)
-    return losses.weighted_cross_entropy(logits.T, weights, correction.floor, axis=0)
+    weights = targets.T - _rise(progress, _correction) * peer[:, None] * targets.T.any(axis=0)
+    return losses.weighted_cross_entropy(logits.T, weights, _correction.floor, axis=0)
 
 
 @dataclasses.dataclass(frozen=True, init=False, repr=False)
@@ -89,6 +106,8 @@ class Loss:
 
     Args:
         function: `(logits, targets, **parameters)` from two `[B, C]` arrays to `[B]` losses, or a built-in loss's name.
+        learned: Returns the first values of the function's argument `learned`, which is trained with the network. It
+            may ask for `key`, `num_annotators`, `num_classes` and `num_features`.
         **parameters: A number each, or a tuple of numbers, which is an axis of a sweep.
     """
 
@@ -96,14 +115,18 @@ class Loss:
     name: str
     kind: str  # The name of a built-in loss, or a digest of what the user's function computes.
     parameters: tuple[tuple[str, tuple[float, ...]], ...]
+    start: Callable[..., Any] | None = dataclasses.field(default=None, compare=False)
 
-    def __init__(self, function: Any, /, **parameters: Any) -> None:
+    def __init__(self, function: Any, /, *, learned: Callable[..., Any] | None = None, **parameters: Any) -> None:
+        if learned is not None and (isinstance(function, str) or not callable(learned)):
+            raise InputError("learned must be a function that returns the first parameters of your own loss.")
         given = {name: _axis(name, values) for name, values in parameters.items()}
         if isinstance(function, str):
             base = LOSSES[_options.one_of(LOSSES)("Loss", function)]
             vars(self).update(vars(base), parameters=tuple((dict(base.parameters) | given).items()))
         elif callable(function) or isinstance(function, _Weights):
             vars(self).update(function=function, name=name_of(function), kind="", parameters=tuple(given.items()))
+            vars(self).update(start=learned)
         else:
             raise InputError(f"Loss takes a function or the name of a built-in loss, but got {function!r}.")
 
@@ -133,17 +156,19 @@ class Loss:
 
     @property
     def needs(self) -> set[str]:
-        """Which of `transition` and `marginal` it asks for. With either, it corrects for the noise."""
+        """Which of `transition`, `marginal` and `votes` it asks for. With any, it allows for the noise itself."""
         own, skipped = (self.function.function, 1) if isinstance(self.function, _Weights) else (self.function, 2)
-        return set(asked(own, skipped, transition=None, marginal=None)) - set(self.values)
+        return set(asked(own, skipped, transition=None, marginal=None, votes=None)) - set(self.values)
 
     def form(self, correction: Correction) -> Form:
         """Returns the code that trains it."""
         if isinstance(self.function, _Weights):
             return Form("weighted", _weighted, correction)
-        return Form((self.kind, id(self.function), *sorted(self.values)), self.function, correction)
+        return Form((self.kind, id(self.function), *sorted(self.values)), self.function, correction, self.start)
 
-    def objective(self, targets: Any, correction: Correction, transition: Any = None, trained: Any = True) -> Objective:
+    def objective(
+        self, targets: Any, correction: Correction, transition: Any = None, trained: Any = True, votes: Any = None
+    ) -> Objective:
         """Returns what a variant trains toward, from NumPy's arrays or from traced ones.
 
         Args:
@@ -151,6 +176,7 @@ class Loss:
             correction: The guards, and the peer loss's weight.
             transition: `[C, C]`, the matrix of these targets, if the loss `needs` it.
             trained: `[N]`, the items that the marginal comes from.
+            votes: `[N, A]`, the labels behind the targets, if the loss `needs` them.
         """
         arguments = {name: (np.int32 if type(x) is int else np.float32)(x) for name, x in self.values.items()}
         if "transition" in self.needs:
@@ -160,7 +186,7 @@ class Loss:
             scale = (len(targets) / counted.sum().clip(1)).astype(targets.dtype)
             arguments["marginal"] = (targets * counted).mean(axis=0) * scale
         if not isinstance(self.function, _Weights):
-            return Objective(targets, arguments)
+            return Objective(targets, arguments, votes=votes if "votes" in self.needs else None)
         weigh = self.function.function
         weights, peer = weigh(targets, **asked(weigh, 1, alpha=np.float32(correction.alpha)) | arguments)
         absolute = np.bool_(self.kind == "backward") if correction.absolute_mean else None
@@ -196,6 +222,36 @@ def _generalized(logits: jax.Array, targets: jax.Array, q: Any) -> jax.Array:
     return -(targets.T * terms).sum(axis=0)
 
 
+def _sampled_peer(
+    logits: jax.Array,
+    targets: jax.Array,
+    marginal: Any,
+    key: Any,
+    progress: Any,
+    _correction: Correction,
+    alpha: Any = None,
+) -> jax.Array:
+    weight = _rise(progress, _correction) * (_correction.alpha if alpha is None else alpha)
+    return losses.sampled_peer(key, logits, targets, weight, _correction.floor, marginal)
+
+
+def _per_label(per_item: jax.Array, votes: jax.Array) -> jax.Array:
+    """Divides sums over an item's labels by the mean number of labels, so that one learning rate suits every K."""
+    return per_item * len(votes) / jax.numpy.maximum((votes >= 0).sum(), 1)
+
+
+def _crowd_layer(logits: jax.Array, _: jax.Array, votes: jax.Array, learned: Any) -> jax.Array:
+    return _per_label(crowd_losses.crowd_layer(logits, votes, learned), votes)
+
+
+def _trace(logits: jax.Array, _: jax.Array, votes: jax.Array, learned: Any, penalty: Any) -> jax.Array:
+    return _per_label(crowd_losses.trace_regularized(logits, votes, learned, penalty), votes)
+
+
+def _conal(logits: jax.Array, _: jax.Array, votes: jax.Array, features: Any, learned: Any, penalty: Any) -> jax.Array:
+    return _per_label(crowd_losses.conal(logits, votes, features, learned, penalty), votes)
+
+
 def _built_in(**named: Loss) -> dict[str, Loss]:
     return {name: loss.replace(name=name, kind=name) for name, loss in named.items()}
 
@@ -205,7 +261,13 @@ LOSSES = _built_in(
     backward=Loss(_Weights(lambda targets, transition: (losses.backward_weights(targets, transition), 0))),
     forward=Loss(losses.forward),
     peer=Loss(_Weights(lambda targets, marginal, alpha: (targets, alpha * marginal))),
+    sampled_peer=Loss(_sampled_peer),
     gce=Loss(_generalized, q=0.7),
+    smoothing=Loss(losses.label_smoothing, amount=0.1),
+    sce=Loss(losses.symmetric_cross_entropy, alpha=0.1, beta=1.0),
+    crowd_layer=Loss(_crowd_layer, learned=crowd_losses.crowd_layer_start),
+    trace=Loss(_trace, learned=crowd_losses.trace_start, penalty=0.01),
+    conal=Loss(_conal, learned=crowd_losses.conal_start, penalty=1e-5),
 )
 _LIKELIHOOD = Loss(_likelihood).replace(kind="likelihood")
 
@@ -232,33 +294,12 @@ def pairings(treatments: Iterable[Treatment], candidates: Iterable[Loss]) -> lis
     return [
         Method(treatment, variant)
         for treatment, loss in itertools.product(treatments, candidates)
-        if (loss.kind == "ce" if treatment.kind == "likelihood" else not (treatment.models_noise and loss.needs))
+        if _go_together(treatment, loss)
         for variant in loss.variants()
     ]
 
 
-@dataclasses.dataclass(frozen=True)
-class Noise:
-    """Where a grid's labels come from.
-
-    Attributes:
-        name: What the results call it.
-        kind: The name of a built-in noise, or a digest of what the user's function computes.
-        function: `(key, features, labels, rate, num_labels)` to `[N, K]` simulated labels; it may also ask for
-            `num_classes`. None for labels that are given.
-    """
-
-    name: str
-    kind: str
-    function: Any = dataclasses.field(default=None, compare=False)
-
-
-def _symmetric(key: jax.Array, _: Any, labels: jax.Array, rate: Any, num_labels: int, num_classes: int) -> jax.Array:
-    return noise.corrupt(key, labels, noise.symmetric(rate, num_classes), num_labels)
-
-
-def _instance(key: jax.Array, x: Any, labels: jax.Array, rate: Any, num_labels: int, num_classes: int) -> jax.Array:
-    return noise.corrupt_by_instance(key, x, labels, rate, num_classes=num_classes, num_labels=num_labels)
-
-
-NOISES = {name: Noise(name, name, draw) for name, draw in (("symmetric", _symmetric), ("instance", _instance))}
+def _go_together(treatment: Treatment, loss: Loss) -> bool:
+    if treatment.kind == "likelihood":
+        return loss.kind == "ce"
+    return treatment.kind == "separate" if "votes" in loss.needs else not (treatment.models_noise and loss.needs)

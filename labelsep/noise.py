@@ -14,15 +14,20 @@ from jax.typing import ArrayLike
 from labelsep._arrays import floats
 
 __all__ = [
+    "asymmetric",
     "by_gap",
     "corrupt",
     "corrupt_by_group",
     "corrupt_by_instance",
+    "corrupt_together",
     "instance_probabilities",
     "instance_rates",
+    "pair",
     "per_class",
     "scattered",
     "symmetric",
+    "unequal",
+    "with_spammers",
 ]
 
 
@@ -79,6 +84,60 @@ def by_gap(key: jax.Array, gap: ArrayLike, num_classes: int, least: ArrayLike = 
     return scattered(share_key, 1 - jax.random.permutation(order_key, least + gap * jnp.linspace(0, 1, num_classes)))
 
 
+@partial(jax.jit, static_argnames="num_classes")
+def pair(rate: ArrayLike, num_classes: int) -> jax.Array:
+    """Returns the `[C, C]` matrix that moves a label to the next class alone. From 0.5 on, that class outvotes it.
+
+    >>> rounded(noise.pair(0.2, 3))
+    [[0.8, 0.2, 0.0], [0.0, 0.8, 0.2], [0.2, 0.0, 0.8]]
+    """
+    return (1 - rate) * jnp.eye(num_classes) + rate * jnp.roll(jnp.eye(num_classes), 1, axis=1)
+
+
+@partial(jax.jit, static_argnames="num_classes")
+def asymmetric(key: jax.Array, rate: ArrayLike, num_classes: int) -> jax.Array:
+    """Returns a `scattered` matrix whose classes differ in their rates, which average `rate`.
+
+    They are evenly spaced and shuffled, and reach half of the way to the nearer of 0 and chance on either side.
+
+    >>> sorted(rounded(1 - noise.asymmetric(key, 0.2, 2).diagonal()))
+    [0.1, 0.3]
+    """
+    order_key, share_key = jax.random.split(key)
+    rates = rate + _room(rate, num_classes) / 2 * jnp.linspace(-1, 1, num_classes)
+    return scattered(share_key, jax.random.permutation(order_key, rates))
+
+
+@partial(jax.jit, static_argnames=("num_classes", "num_labels"))
+def unequal(key: jax.Array, rate: ArrayLike, num_classes: int, num_labels: int) -> jax.Array:
+    """Returns `[K, C, C]` symmetric matrices of annotators who differ in skill.
+
+    Their rates are uniform on the widest range around `rate` that stays between 0 and chance.
+
+    >>> rates = 1 - noise.unequal(key, 0.4, 2, 1000)[:, 0, 0]
+    >>> rounded(jnp.stack([rates.min(), rates.mean(), rates.max()]), 2)
+    [0.3, 0.4, 0.5]
+    """
+    draws = jax.vmap(lambda k: jax.random.uniform(jax.random.fold_in(key, k), minval=-1))(jnp.arange(num_labels))
+    return jax.vmap(lambda own: symmetric(own, num_classes))(rate + _room(rate, num_classes) * draws)
+
+
+@partial(jax.jit, static_argnames=("num_classes", "num_labels"))
+def with_spammers(key: jax.Array, rate: ArrayLike, num_classes: int, num_labels: int) -> jax.Array:
+    """Returns `[K, C, C]` matrices of a crowd in which those who answer at random make half of the mistakes.
+
+    The spammers are evenly spaced from a random start, so any run of annotators has nearly their share. The others
+    have the one symmetric rate that makes `rate` the mean.
+
+    >>> sorted(rounded(1 - noise.with_spammers(key, 0.25, 2, 4)[:, 0, 0]))
+    [0.167, 0.167, 0.167, 0.5]
+    """
+    chance = 1 - 1 / num_classes
+    share = rate / (2 * chance)
+    is_spammer = jnp.diff(jnp.floor(share * jnp.arange(num_labels + 1) + jax.random.uniform(key))) > 0
+    return jax.vmap(lambda own: symmetric(own, num_classes))(jnp.where(is_spammer, chance, rate / 2 / (1 - share)))
+
+
 @partial(jax.jit, static_argnames="num_labels")
 def corrupt(key: jax.Array, labels: jax.Array, transition: jax.Array, num_labels: int) -> jax.Array:
     """Simulates independent annotators whose mistakes depend on the class alone.
@@ -122,6 +181,25 @@ def corrupt_by_group(
     chex.assert_rank([labels, groups, transitions], [1, 1, 3])
     rows, known = transitions.cumsum(axis=2)[groups, labels], jnp.where(groups >= 0, labels, -1)
     return jax.vmap(lambda k: _draw(jax.random.fold_in(key, k), rows, known), out_axes=1)(jnp.arange(num_labels))
+
+
+@partial(jax.jit, static_argnames=("num_classes", "num_labels"))
+def corrupt_together(
+    key: jax.Array, labels: jax.Array, rate: ArrayLike, *, num_classes: int, num_labels: int
+) -> jax.Array:
+    """Simulates annotators who share some of their mistakes, which no number of votes then removes.
+
+    A share `rate / 3` of the items looks like one other class to everyone. Each annotator adds the symmetric noise
+    that brings their share of wrong labels up to `rate`.
+
+    >>> votes = noise.corrupt_together(key, jnp.zeros(5000, int), 0.3, num_classes=2, num_labels=99)
+    >>> rounded(votes.mean(), 1), rounded((votes.mean(axis=1) > 0.5).mean(), 1)
+    (0.3, 0.1)
+    """
+    shared_key, own_key = jax.random.split(key)
+    chance = 1 - 1 / num_classes
+    apparent = corrupt(shared_key, labels, symmetric(rate / 3, num_classes), 1)[:, 0]
+    return corrupt(own_key, apparent, symmetric(2 * rate * chance / (3 * chance - rate), num_classes), num_labels)
 
 
 @partial(jax.jit, static_argnames="num_items")
@@ -198,6 +276,11 @@ def corrupt_by_instance(
         return _draw(label_key, instance_probabilities(features, labels, weights, rates).cumsum(axis=1), labels)
 
     return jax.lax.map(annotate, jnp.arange(num_labels)).T
+
+
+def _room(rate: ArrayLike, num_classes: int) -> jax.Array:
+    """Returns the distance from a rate to the nearer of 0 and chance."""
+    return jnp.minimum(rate, 1 - 1 / num_classes - rate)
 
 
 def _draw(key: jax.Array, cumulative: jax.Array, labels: jax.Array) -> jax.Array:

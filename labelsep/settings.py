@@ -6,13 +6,26 @@ None of these modules imports JAX or pandas, so that `--help` answers at once.
 import dataclasses
 from typing import Any
 
-from labelsep._options import between, flag, number, one_of, option, positive, several, share, whole
+from labelsep._options import (
+    between,
+    flag,
+    listed,
+    number,
+    one_of,
+    option,
+    positive,
+    several,
+    share,
+    split_names,
+    whole,
+)
 from labelsep.errors import InputError
 
 SAFE_AMPLIFICATION = 20
 MAX_LABELS = 2000
 PAPERS_RATES, PAPERS_K = (0.1, 0.2, 0.3, 0.4), (3, 5, 9, 15, 25, 49)
 TREATMENTS = ("majority", "em", "separate", "posterior", "likelihood")  # Those that are compared by default.
+VECTOR_FORMATS = ("pdf", "svg")
 NETWORKS, RESNETS = ("linear", "mlp"), ("resnet8", "resnet18", "resnet34")
 
 
@@ -78,11 +91,19 @@ def below_chance(rates: Any, num_classes: int) -> tuple[float, ...]:
     return tuple(sorted({round(rate, 6) for rate in found}))  # So that 0.1 + 0.2 names the paper's cell at 0.3.
 
 
+def _formats(field: str, given: Any) -> tuple[str, ...]:
+    names = split_names(",".join(map(str, listed(given))))
+    return tuple(sorted({one_of(("png", *VECTOR_FORMATS))(field, name.lstrip(".")) for name in names} - {"png"}))
+
+
 @dataclasses.dataclass(frozen=True)
 class Page:
     """Whether a command draws its report."""
 
     report: bool = option("report", True, flag, "False skips report.html and the figures.", keyword="")
+    formats: tuple[str, ...] = option(
+        "figures", (), _formats, "`pdf`, `svg` or both, to write each figure so too.", kind=object, keyword=""
+    )
 
 
 @dataclasses.dataclass(frozen=True)

@@ -3,7 +3,7 @@
 | Name | `[N, C]` result | Train with |
 |---|---|---|
 | `majority` | the majority vote, one-hot | any loss |
-| `em` | the likeliest class after EM, one-hot | any loss |
+| `em` | the vote under EM's weights, one-hot | any loss |
 | `separate` | the vote shares | any loss |
 | `posterior` | EM's posterior | `losses.cross_entropy` |
 | `likelihood` | log P(the item's labels given each class) | `losses.likelihood` |
@@ -26,13 +26,19 @@ __all__ = ["METHODS", "NAMES", "treat"]
 
 
 class Evidence(NamedTuple):
-    """What the labels say of each item's class. Each field computes an `[N, C]` array when a treatment asks for it."""
+    """What the labels say of each item's class. Each field computes an `[N, C]` array when a treatment asks for it.
+
+    Only an experiment has the last two: the `clean` classes, and the `fit` of EM behind `em_label` (if it gets True) or
+    behind the posterior.
+    """
 
     shares: Callable[[], Any]
     majority: Callable[[], Any]
     em_label: Callable[[], Any]
     posterior: Callable[[], Any]
     log_likelihood: Callable[[], Any]
+    clean: Any = None
+    fit: Any = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,6 +67,8 @@ _BUILT_IN = (
 )
 TREATMENTS = {treatment.name: treatment for treatment in _BUILT_IN}
 NAMES = tuple(TREATMENTS)
+CLEAN = Treatment("clean", "clean", lambda evidence: evidence.clean(), models_noise=True)
+IN_GRIDS = TREATMENTS | {"clean": CLEAN}
 
 _FITS = {
     "majority": aggregation.pooled,
@@ -69,13 +77,25 @@ _FITS = {
     "auto": aggregation.auto,
 }
 METHODS = tuple(_FITS)
+DECISIONS = ("auto", "weighted_vote", "posterior")
+
+
+def decision_of(method: str, decision: str) -> str:
+    """Settles the decision `auto`. The textbook models, which have no shrinkage, keep the textbook's decision."""
+    return decision if decision != "auto" else "weighted_vote" if method == "auto" else "posterior"
 
 
 def evidence_of(
-    key: jax.Array, votes: jax.Array, num_classes: int, method: str, tolerance: ArrayLike, max_steps: int
+    key: jax.Array,
+    votes: jax.Array,
+    num_classes: int,
+    method: str,
+    tolerance: ArrayLike,
+    max_steps: int,
+    decision: str,
 ) -> Evidence:
     """Returns the evidence in `[N, K]` votes, with a row of zeros for an item without labels. See `treat`."""
-    shares = aggregation.vote_shares(votes, num_classes)
+    shares, by_posterior = aggregation.vote_shares(votes, num_classes), decision_of(method, decision) == "posterior"
 
     @cache
     def em(until_stable: bool) -> aggregation.EMResult:
@@ -90,22 +110,24 @@ def evidence_of(
     return Evidence(
         shares=lambda: shares,
         majority=lambda: decide(shares),
-        em_label=lambda: decide(em(True).posterior),
+        em_label=lambda: decide(em(True).posterior if by_posterior else jax.nn.softmax(em(False).label_log_likelihood)),
         posterior=lambda: labelled(em(False).posterior),
         log_likelihood=lambda: labelled(em(False).label_log_likelihood),
+        fit=lambda of_label: em(of_label and by_posterior),
     )
 
 
-@partial(jax.jit, static_argnames=("num_classes", "names", "method", "max_steps"))
+@partial(jax.jit, static_argnames=("num_classes", "names", "method", "max_steps", "decision"))
 def treat(
     key: jax.Array,
     votes: jax.Array,
     num_classes: int,
     *,
     names: tuple[str, ...] = NAMES,
-    method: str = "one_coin",
+    method: str = "auto",
     tolerance: ArrayLike = 1e-6,
     max_steps: int = 100,
+    decision: str = "auto",
 ) -> dict[str, jax.Array]:
     """Applies treatments to the same votes, sharing the EM runs among them.
 
@@ -114,10 +136,14 @@ def treat(
         votes: `[N, K]` labels, a column per annotator; -1 is no label.
         num_classes: C.
         names: The treatments wanted, from `NAMES`.
-        method: EM's model of the annotators: `one_coin`, `dawid_skene`, `auto`, or `majority`, which tells no annotator
+        method: EM's model of the annotators: `auto`, `one_coin`, `dawid_skene`, or `majority`, which tells no annotator
             from another and fits one pooled matrix.
-        tolerance: Ends EM for `posterior` and `likelihood`. For `em` it ends once the labels are stable, as in Wei.
+        tolerance: Ends EM.
         max_steps: The most rounds of EM.
+        decision: How `em` picks a label. `weighted_vote` takes the class under which the item's labels are likeliest.
+            It leaves the class frequencies for the model to learn, since they would decide every tie one way.
+            `posterior` takes the likeliest class, and ends EM once those are stable, as in Wei. `auto` is the first
+            for the method `auto`, and otherwise the second.
 
     Returns:
         An `[N, C]` array for each name. An item without labels has a row of zeros in all of them.
@@ -131,5 +157,7 @@ def treat(
         raise ValueError(f"names must be a tuple of treatments from {NAMES}, not {names!r}.")
     if method not in METHODS:
         raise ValueError(f"method must be one of {METHODS}, not {method!r}.")
-    evidence = evidence_of(key, votes, num_classes, method, tolerance, max_steps)
+    if decision not in DECISIONS:
+        raise ValueError(f"decision must be one of {DECISIONS}, not {decision!r}.")
+    evidence = evidence_of(key, votes, num_classes, method, tolerance, max_steps, decision)
     return {name: TREATMENTS[name].function(evidence) for name in names}

@@ -20,10 +20,10 @@ class Csv(NamedTuple):
 
 
 class Figure(NamedTuple):
-    """A PNG image, which is shown on the page and also written under the name `file`."""
+    """A matplotlib figure, which is shown on the page and also written under the name `file`, which ends in .png."""
 
     file: str
-    png: bytes
+    drawing: Any
 
 
 class Shaded(NamedTuple):

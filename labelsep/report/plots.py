@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
-from matplotlib import font_manager
+from matplotlib import font_manager, rc_context
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -19,6 +19,7 @@ COLOURS = {
     "separate": "#0072B2",
     "posterior": "#CC79A7",
     "likelihood": "#009E73",
+    "clean": "#000000",
 }
 _SPARE_COLOURS = ("#882255", "#999933", "#332288", "#8C510A", "#56B4E9", "#555555")
 
@@ -69,10 +70,14 @@ def can_draw(text: str) -> bool:
     )
 
 
-def png(figure: Figure) -> bytes:
-    """Returns the figure as a PNG file, with a legend of whatever is labelled unless it has one already."""
+def saved(figure: Figure, suffix: str) -> bytes:
+    """Returns the figure as a PNG, PDF or SVG file, with a legend of whatever is labelled unless it has one already.
+
+    A PDF embeds TrueType fonts, since many publishers refuse Type 3. No file has a date, so equal figures are equal.
+    """
     if not figure.legends:
         legend(figure)
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=110)
+    buffer, metadata = io.BytesIO(), {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(suffix)
+    with rc_context({"pdf.fonttype": 42, "svg.hashsalt": "labelsep"}):
+        figure.savefig(buffer, format=suffix, dpi=110, metadata=metadata)
     return buffer.getvalue()

@@ -4,7 +4,7 @@ import base64
 import itertools
 import re
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from html import escape
 
 import labelsep
@@ -20,8 +20,8 @@ def text(report: Report) -> str:
     return "\n".join(wrap(block) if tag == "p" and report.wrapped else block for tag, block in _blocks(report))
 
 
-def files(report: Report, *, with_page: bool) -> dict[str, bytes]:
-    """Returns each file's content by name. The page and its figures are made only `with_page`."""
+def files(report: Report, *, with_page: bool, vectors: Sequence[str] = ()) -> dict[str, bytes]:
+    """Returns each file's content by name. The page and its figures, in PNG and as `vectors`, need `with_page`."""
     contents = {
         name: formats.csv(file.table, rounded=file.rounded) if isinstance(file, Csv) else file
         for name, file in report.files.items()
@@ -29,23 +29,35 @@ def files(report: Report, *, with_page: bool) -> dict[str, bytes]:
     contents["summary.json"] = formats.summary({"conclusion": text(report).splitlines(), **report.summary})
     if with_page:
         sections = list(report.sections())
-        contents.update(section.figure for section in sections if section.figure)
-        contents[PAGE] = _render(report, sections).encode()
+        images = _figures(sections, ("png", *vectors))
+        contents |= {**images, PAGE: _render(report, sections, images).encode()}
     return contents
 
 
 def page(report: Report) -> str:
     """Returns one self-contained HTML page, with all text escaped."""
-    return _render(report, report.sections())
+    sections = list(report.sections())
+    return _render(report, sections, _figures(sections, ("png",)))
 
 
-def _render(report: Report, sections: Iterable[Section]) -> str:
+def _figures(sections: list[Section], suffixes: Sequence[str]) -> dict[str, bytes]:
+    figures = [section.figure for section in sections if section.figure]
+    if not figures:
+        return {}
+    from labelsep.report import plots  # matplotlib is slow to import.
+
+    return {x.file.removesuffix("png") + suffix: plots.saved(x.drawing, suffix) for x in figures for suffix in suffixes}
+
+
+def _render(report: Report, sections: list[Section], images: dict[str, bytes]) -> str:
     import jinja2  # A run without a page starts sooner without it.
 
     environment = jinja2.Environment(loader=jinja2.PackageLoader("labelsep.report"), autoescape=True, trim_blocks=True)
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     template, footer = environment.get_template(PAGE), f"Made by labelsep {labelsep.__version__}. {report.credit}"
-    return template.render(title=report.title, conclusion=_blocks(report), sections=sections, footer=footer)
+    return template.render(
+        title=report.title, conclusion=_blocks(report), sections=sections, images=images, footer=footer
+    )
 
 
 def _blocks(report: Report) -> Iterator[tuple[str, str]]:

@@ -17,6 +17,7 @@ from labelsep.theory._rates import (
     surrogate_proxy,
 )
 from labelsep.theory._verdicts import (
+    HALF_PI,
     Condition,
     Verdict,
     Winner,
@@ -28,6 +29,7 @@ from labelsep.theory._verdicts import (
 )
 
 __all__ = [
+    "HALF_PI",
     "Bias",
     "Condition",
     "Flip",

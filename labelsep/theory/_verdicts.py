@@ -5,6 +5,7 @@ class `prior`; and `num_labels`, K.
 """
 
 import enum
+import math
 from functools import partial
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ from jax.typing import ArrayLike
 
 from labelsep.theory import _bounds
 from labelsep.theory._bounds import Problem
+
+HALF_PI = math.pi / 2
 
 
 class Winner(enum.IntEnum):
@@ -103,17 +106,20 @@ def variance_verdict(
 
 @jax.jit
 def target_variance_verdict(
-    separate: jax.Array, aggregated: jax.Array, prior: jax.Array, num_labels: ArrayLike
+    separate: jax.Array, aggregated: jax.Array, prior: jax.Array, num_labels: ArrayLike, threshold: ArrayLike = 1.0
 ) -> Verdict:
     """Tells which has the smaller `target_variance`: the mean of K corrected labels, or the corrected aggregate.
 
-    This rule is not in the paper. It has no constants to choose, and favours separation at high noise and small K.
+    This rule is not in the paper. It favours separation at high noise and small K, and separates only if the
+    aggregate's variance is over `threshold` times the mean's. `HALF_PI` as the threshold predicts experiments best.
+    It is the most that a vote between two equally noisy classes can cost, so the rule then always aggregates those.
 
     >>> one = noise.symmetric(0.25, 2)
     >>> rounded(theory.target_variance_verdict(one, theory.majority_transition(one, 3), jnp.full(2, 0.5), 3))
     [0.5, 0.558, 1.0]
     """
-    return _compare(_bounds.target_variance(separate, prior) / num_labels, _bounds.target_variance(aggregated, prior))
+    of_mean = _bounds.target_variance(separate, prior) / num_labels
+    return _compare(threshold * of_mean, _bounds.target_variance(aggregated, prior))
 
 
 @partial(jax.jit, static_argnames="loss")

@@ -83,6 +83,9 @@ def _bytes_per_model(network: Network, example: Objective, inputs: vmapped.Input
         steps = jax.make_jaxpr(network.predict)(inputs.params, inputs.statistics, row).eqns
         per_item = sum(getattr(result.aval, "size", 0) for own in steps for result in own.outvars) // 2
     activations = per_item * (3 * inputs.order.shape[-1] + 2 * len(inputs.test_features))
+    if example.votes is not None:  # The loss has a table for each annotator, and scores each one's answers.
+        (num_items, num_annotators), num_classes = example.votes.shape, example.targets.shape[1]
+        activations += num_annotators * (3 * num_items + 8 * num_classes * (num_classes + inputs.order.shape[-1]))
     return 4 * (8 * sum(leaf.size for leaf in leaves) + activations + 3 * example.targets.size)
 
 

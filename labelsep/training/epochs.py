@@ -52,7 +52,7 @@ def train(trainer: sharded.Trainer, run: Run, display: Display) -> RunResult:
     Raises:
         Stopped: On SIGTERM or Ctrl-C in any process, once the present step is saved.
     """
-    per_epoch, progress = trainer.steps_per_epoch, trainer.start(run.seed, run.pixels.images.shape[1:])
+    per_epoch, progress = trainer.steps_per_epoch, trainer.start(run.seed, run.objective, run.pixels.images.shape[1:])
     with checkpoints.Series(run.folder if cluster.is_leader() else None) as series, _signals() as received:
         progress, history = _resume(series, progress)
         number, total = int(progress.step), trainer.recipe.epochs * per_epoch

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -25,15 +26,14 @@ class Journal:
     def read(self) -> list[dict[str, Any]]:
         """The rows so far. A damaged file is passed over, and its cells are trained again."""
         rows: list[dict[str, Any]] = []
-        for path in self._chunks():
-            try:
-                chunk = json.loads(path.read_bytes())
-                identity, saved = dict(chunk["identity"]), list(chunk["rows"])
-            except (ValueError, KeyError, TypeError):
-                continue
+        for identity, saved in self._saved():
             self._refuse_changes(identity)
             rows += saved
         return rows
+
+    def is_begun(self) -> bool:
+        """Returns whether the folder holds an unfinished run with these settings."""
+        return next(self._saved(), (None,))[0] == self._identity
 
     def begin(self) -> None:
         """Records the settings alone, for a run whose progress is in checkpoints."""
@@ -51,6 +51,12 @@ class Journal:
             path.unlink()
         with contextlib.suppress(OSError):
             self._folder.rmdir()
+
+    def _saved(self) -> Iterator[tuple[dict[str, Any], list[dict[str, Any]]]]:
+        for path in self._chunks():
+            with contextlib.suppress(ValueError, KeyError, TypeError):
+                chunk = json.loads(path.read_bytes())
+                yield dict(chunk["identity"]), list(chunk["rows"])
 
     def _chunks(self) -> list[Path]:
         return list(self._folder.glob(f"chunk-{'[0-9a-f]' * 32}.json"))

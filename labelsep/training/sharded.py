@@ -5,6 +5,7 @@ devices changes a result only through rounding.
 """
 
 import functools
+import math
 from typing import Any, NamedTuple
 
 import jax
@@ -69,23 +70,22 @@ class Trainer:
     Attributes:
         steps_per_epoch: The number of steps in an epoch, each of at most `recipe.batch_size` items.
         learning_rate: The schedule, by step.
-        start: Maps `(seed, image shape)` to the progress before the first step.
+        start: Maps `(seed, objective, image shape)` to the progress before the first step.
         step: Maps `(progress, objective, pixels, order, seed, stop)` to the next progress, and whether any `stop` is
             set. The old progress is donated.
     """
 
     def __init__(self, recipe: settings.Recipe, form: Form, num_items: int, num_classes: int) -> None:
-        self.recipe, self._num_items = recipe, num_items
+        self.recipe, self._form, self._num_items = recipe, form, num_items
         self.steps_per_epoch, self._batch_size = recipe.even_batches(num_items)
         self.learning_rate = schedule(recipe, self.steps_per_epoch)
         self._model = resnet.build(recipe.network, num_classes, jnp.dtype(precision(recipe)))
-        self._optimizer = optax.chain(
-            optax.add_decayed_weights(recipe.weight_decay), optax.sgd(self.learning_rate, recipe.momentum)
-        )
+        decay = optax.add_decayed_weights(recipe.weight_decay, step.is_penalised if form.start else None)
+        self._optimizer = optax.chain(decay, optax.sgd(self.learning_rate, recipe.momentum))
         self._update = functools.partial(step.update, forward=self._forward, optimizer=self._optimizer, form=form)
         self._whole, self._split = NamedSharding(mesh.mesh(), _WHOLE), NamedSharding(mesh.mesh(), _SPLIT)
         self.step = jax.jit(self._step, donate_argnums=0, out_shardings=self._whole)
-        self.start = jax.jit(self._first, static_argnums=1, out_shardings=self._whole)
+        self.start = jax.jit(self._first, static_argnums=2, out_shardings=self._whole)
 
     def order(self, seed: int, epoch: int) -> jax.Array:
         """Returns the `[steps, B]` items of each batch, padded with -1. Batch sizes differ by one at most."""
@@ -102,9 +102,12 @@ class Trainer:
         """Returns the `[N, C]` logits of images that are on the devices."""
         return logits(self._model, {"params": state.params, "batch_stats": state.statistics}, pixels, self._batch_size)
 
-    def _first(self, seed: jax.Array, shape: tuple[int, ...]) -> Progress:
-        variables = self._model.init(jax.random.key(seed), jnp.zeros((1, *shape)))
-        state = step.State(variables["params"], self._optimizer.init(variables["params"]), variables["batch_stats"])
+    def _first(self, seed: jax.Array, objective: Objective, shape: tuple[int, ...]) -> Progress:
+        key = jax.random.key(seed)
+        variables = self._model.init(key, jnp.zeros((1, *shape)))
+        learned = self._form.first_learned(jax.random.fold_in(key, 3), objective, math.prod(shape))
+        params = step.with_learned(variables["params"], learned)
+        state = step.State(params, self._optimizer.init(params), variables["batch_stats"])
         return Progress(state, jnp.int32(0), jnp.float32(0))
 
     def _step(
@@ -118,7 +121,8 @@ class Trainer:
         moves = augment.draw(key, self._batch_size, pixels.images.shape[1:], self.recipe.augment)
         moves = jnp.pad(moves, ((0, len(items) - len(moves)), (0, 0)))
         images = (augment.apply(pixels.images[items], moves) - pixels.mean) * pixels.scale
-        batch = step.Batch(images, items, places >= 0, number / (self.recipe.epochs * self.steps_per_epoch))
+        done = number / (self.recipe.epochs * self.steps_per_epoch)
+        batch = step.Batch(images, items, places >= 0, done, jax.random.fold_in(key, 2**31 - 1))
         new, batch_loss = self._update(state, objective, batch)
         # At first the plain mean over the batches so far, so that even a short run forgets the initial statistics.
         rate = jnp.maximum(_STATISTICS_RATE, 1 / (number + 1))

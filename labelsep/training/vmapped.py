@@ -3,6 +3,7 @@
 Models that train together share their features, first weights and minibatch order, and differ in objective alone.
 """
 
+import math
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,6 +17,8 @@ from labelsep.methods import Form, Objective
 from labelsep.models.network import Network
 from labelsep.training import step
 
+_ANY_KEY, _LOSS = np.zeros(2, np.uint32), 2**31 - 1  # The loss's keys come from a number that no step has.
+
 
 class Inputs(NamedTuple):
     """What the models that train together share.
@@ -28,7 +31,7 @@ class Inputs(NamedTuple):
         features: `[N, ...]`, of which only the rows in `order` are trained on.
         test_features: `[M, ...]`.
         statistics: The first batch statistics, of a network that has any.
-        key: For dropout, in a network that has it.
+        key: For dropout, and for a loss that draws random numbers.
     """
 
     params: Any
@@ -73,12 +76,15 @@ def train(objective: Objective, inputs: Inputs, *, network: Network, form: Form,
     minibatches' noise, as a falling learning rate would, but for every stop of one run.
     """
     optimizer = optax.adam(objective.learning_rate)
+    first_key, loss_key = jax.random.split(jax.random.fold_in(_ANY_KEY if inputs.key is None else inputs.key, _LOSS))
 
     def run_step(number: jax.Array, carried: tuple[step.State, Any], first: jax.Array) -> tuple[step.State, Any]:
         state, mean = carried
         places, key = inputs.order[number], None if inputs.key is None else jax.random.fold_in(inputs.key, number)
         items = jnp.maximum(places, ~places)
-        batch = step.Batch(inputs.features[items], items, places >= 0, number / inputs.horizon)
+        batch = step.Batch(
+            inputs.features[items], items, places >= 0, number / inputs.horizon, jax.random.fold_in(loss_key, number)
+        )
 
         def forward(params: Any, batch: step.Batch) -> tuple[jax.Array, Any]:
             return network.train(params, state.statistics, batch.features, key)
@@ -91,8 +97,11 @@ def train(objective: Objective, inputs: Inputs, *, network: Network, form: Form,
         logits = network.predict(mean if average else state.params, state.statistics, inputs.test_features)
         return (state, mean), logits.T.argmax(axis=0).astype(jnp.int16)
 
-    start = step.State(inputs.params, optimizer.init(inputs.params), inputs.statistics or {})
+    params = step.with_learned(
+        inputs.params, form.first_learned(first_key, objective, math.prod(inputs.features.shape[1:]))
+    )
+    start = step.State(params, optimizer.init(params), inputs.statistics or {})
     spans = jnp.stack([jnp.pad(inputs.stops[:-1], (1, 0)), inputs.stops], axis=1)
-    (end, mean), predictions = jax.lax.scan(run_to_stop, (start, inputs.params if average else None), spans)
+    (end, mean), predictions = jax.lax.scan(run_to_stop, (start, params if average else None), spans)
     finite = jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(end)]).all()
     return Outcome(predictions, mean if average else end.params, finite)

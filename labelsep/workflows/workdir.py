@@ -13,7 +13,7 @@ from ml_collections import ConfigDict
 from tqdm import tqdm
 
 import labelsep
-from labelsep import _atomic, _folders
+from labelsep import _atomic, _folders, _options, settings
 from labelsep.errors import InputError
 from labelsep.report import Report, writer
 
@@ -33,6 +33,8 @@ def claim(
 
     A `part` of a grid writes no results, so it keeps out only its own twin.
     """
+    earlier = _with_vectors(outputs, _record(workdir))
+    outputs = _with_vectors(outputs, config)
     for source, name in itertools.product(inputs, (_RECORD, *outputs)):
         if source.exists() and (workdir / name).exists() and source.samefile(workdir / name):
             raise InputError(f"The results would replace {source}, which this run reads. Pick another --workdir.")
@@ -45,6 +47,10 @@ def claim(
                 f"{workdir / in_the_way[0]} {origin}, and this run would replace it.\n"
                 "Pick another --workdir, or empty this one."
             )
+        if foreign := [name for name in in_the_way if name not in (_RECORD, *earlier)]:
+            raise InputError(
+                f"{workdir / foreign[0]} is not from an earlier run, and this run would replace it. Move it."
+            )
         if folders := [name for name in in_the_way if (workdir / name).is_dir()]:
             raise InputError(f"{workdir / folders[0]} is a folder, and a result has its name. Pick another --workdir.")
         yield
@@ -55,7 +61,7 @@ def deliver(workdir: Path, config: ConfigDict, report: Report, outputs: Collecti
 
     The last line names the report's main files and its page, or `results.csv` if it has neither, and ends with `hint`.
     """
-    files = writer.files(report, with_page=config.get("report", False))
+    files = writer.files(report, with_page=config.get("report", False), vectors=_vectors(config))
     publish(workdir, config, files, outputs)
     names = [*report.main_files, writer.PAGE] if writer.PAGE in files else report.main_files or ["results.csv"]
     paths = ", ".join(str(workdir / name) for name in names)
@@ -78,11 +84,31 @@ def publish(workdir: Path, config: ConfigDict, files: dict[str, bytes], outputs:
             **{name: importlib.metadata.version(name) for name in ("jax", "jaxlib", "flax", "optax", "numpy")},
         },
     }
+    outputs = _with_vectors(outputs, _record(workdir))
     # The record goes first: it is what lets the next run replace the rest.
     files = {_RECORD: json.dumps(record, indent=2, default=_plain).encode(), **files}
     _atomic.write_all({workdir / name: content for name, content in files.items()})
     for name in set(outputs) - set(files):
         (workdir / name).unlink(missing_ok=True)
+
+
+def _vectors(config: Any) -> tuple[str, ...]:
+    return _options.read(settings.Page, {"figures": config.get("figures", ())}).formats
+
+
+def _with_vectors(outputs: Collection[str], config: Any) -> list[str]:
+    """Adds the figures in the formats that a run asks for. A PDF that no run asked for is the user's own."""
+    stems = [name.removesuffix("png") for name in outputs if name.endswith(".png")]
+    return [*outputs, *(stem + suffix for stem in stems for suffix in _vectors(config))]
+
+
+def _record(workdir: Path) -> dict[str, Any]:
+    """Returns the config of the folder's last run; empty if there is none."""
+    try:
+        found = json.loads((workdir / _RECORD).read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return found if isinstance(found, dict) and "command" in found else {}
 
 
 def _plain(value: Any) -> Any:
@@ -98,6 +124,6 @@ def _study(config: Any) -> str:
 
 def _owner(workdir: Path) -> str | None:
     try:
-        return _study(json.loads((workdir / _RECORD).read_bytes()))
-    except (OSError, ValueError, KeyError, AttributeError):
+        return _study(_record(workdir))
+    except (KeyError, AttributeError):
         return None

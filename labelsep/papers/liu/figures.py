@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from labelsep.papers.liu.result import BalanceTableResults
 from labelsep.report import plots
@@ -15,7 +16,7 @@ _COLOURS = {
 }
 
 
-def methods(results: BalanceTableResults, measures: dict[str, str]) -> bytes:
+def methods(results: BalanceTableResults, measures: dict[str, str]) -> Figure:
     """Draws a panel per measure, with every method at every noise setting."""
     figure, axes = plots.grid(1, len(measures), (10 / len(measures), 3.6))
     for panel, (measure, title) in zip(axes.flat, measures.items(), strict=True):
@@ -27,17 +28,17 @@ def methods(results: BalanceTableResults, measures: dict[str, str]) -> bytes:
             panel.errorbar(places, 100 * means["mean"], 100 * means["std"], fmt="o", lw=1, label=label, **look)
         _settings_axis(panel, results)
         panel.set_ylabel(f"{title} (%)")
-    return plots.png(figure)
+    return figure
 
 
-def rate_gaps(results: BalanceTableResults) -> bytes:
+def rate_gaps(results: BalanceTableResults) -> Figure:
     """Draws the gap between the noise rates, before and after NOISE+."""
     figure, axes = plots.grid(1, 1, (10, 2.6))
     spreads = results.means.query("measure == 'rate_spread' and method in ('ce', 'lr')")
     paired_bars(axes[0, 0], *(spreads.query(f"noise_plus == {side}")["mean"] for side in (0, 1)))
     _settings_axis(axes[0, 0], results)
     axes[0, 0].set_ylabel("Gap between rates (points)")
-    return plots.png(figure)
+    return figure
 
 
 def _settings_axis(panel: Axes, results: BalanceTableResults) -> None:

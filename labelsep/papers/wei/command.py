@@ -3,23 +3,24 @@
 import contextlib
 import dataclasses
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from ml_collections import ConfigDict
 
 import labelsep
-from labelsep import _atomic, _folders, _options
+from labelsep import _atomic, _folders, _options, choosing
 from labelsep.datasets import images
 from labelsep.errors import InputError
 from labelsep.papers.wei import resnets
 from labelsep.papers.wei.options import Images
 from labelsep.report import formats
 from labelsep.training import checkpoints, cluster, progress
-from labelsep.training.journal import Journal
 from labelsep.workflows import flatten
 from labelsep.workflows.sweep import grid as grids
-from labelsep.workflows.sweep import jobs, simulate, wording
+from labelsep.workflows.sweep import jobs, simulate, tensorboard, wording
 from labelsep.workflows.sweep.grid import Cell
 from labelsep.workflows.sweep.options import ImageData, ImageGrid
 
@@ -29,27 +30,32 @@ _RESULT = "result.json"
 def run(config: ConfigDict, folder: Path) -> None:
     """Trains the cells that `folder` does not have yet, and writes the results there."""
     grid, dataset = read(config)
-    job = jobs.Job(flatten(config), folder, grid)
-    assert job.journal
-    home = checkpoints.home(folder / "checkpoints", resnets.shared_settings(grid))
+    values, grid = jobs.as_begun(flatten(config), folder, grid)
+    job = jobs.Job(values, folder, grid)
+    homes = {cell: resnets.folder(folder / "checkpoints", grid, cell) for cell in job.cells}
 
     with job.claim():
-        rows = cluster.on_leader(lambda: [_finished(home / cell.name) for cell in job.cells])
+        rows = cluster.on_leader(lambda: [_finished(homes[cell]) for cell in job.cells])
         job.announce(dataset.num_classes, sum(row is not None for row in rows))
         for notice in (*wording.notices(grid), *_other_versions(rows)):
             jobs.say(notice)
         cells = resnets.Cells(grid, dataset)
         for index, cell in enumerate(job.cells):
-            if rows[index] is None:
-                title = f"{cell.name} ({index + 1} of {len(rows)})"
-                rows[index] = _train(cells, cell, home / cell.name, title, job.journal, config.keep_checkpoints)
-        job.finish(rows, is_command=True)
+            with tensorboard.log(job.logs, cell) as log:
+                title, keep = f"{cell.name} ({index + 1} of {len(rows)})", config.keep_checkpoints
+                rows[index] = rows[index] or _train(cells, cell, homes[cell], title, job, log, keep)
+                log(rows[index]["history"])
+        job.finish(dict(zip(job.cells, rows, strict=True)), is_command=True)
 
 
-def _train(cells: resnets.Cells, cell: Cell, folder: Path, title: str, journal: Journal, keep: bool) -> dict[str, Any]:
+def _train(
+    cells: resnets.Cells, cell: Cell, folder: Path, title: str, job: jobs.Job, log: Callable[[Any], None], keep: bool
+) -> dict[str, Any]:
     def saved(history: list[dict[str, Any]]) -> None:
-        journal.begin()
+        assert job.journal
+        job.journal.begin()
         _atomic.write_all({folder / "metrics.jsonl": formats.json_lines(cell.columns | row for row in history)})
+        log(history)
 
     def finish(row: dict[str, Any]) -> None:
         _atomic.write_all({folder / _RESULT: json.dumps(row).encode()})
@@ -88,8 +94,10 @@ def read(config: ConfigDict) -> tuple[ImageGrid, images.ImageDataset]:
     rates = (round(dataset.noise_rate(), 3),) if name in images.MOST_LABELS else grid.noise.rates
     data = ImageData(len(dataset.train.labels), len(dataset.test.labels), *dataset.whole, dataset.digest())
     grid = dataclasses.replace(grid, noise=dataclasses.replace(grid.noise, rates=rates), data=data)
-    _, batch_size = grid.recipe.even_batches(data.num_train)
-    grid = grids.with_tried_losses(grid, dataset.num_classes, batch_size)
+    grids.check_holdout(grid, data.num_train)
+    _, batch_size = grid.recipe.even_batches(grid.num_kept(data.num_train))
+    item = choosing.Item(max(grid.noise.num_labels), dataset.train.images[0].astype(np.float32))
+    grid = grids.with_tried_losses(grid, dataset.num_classes, batch_size, item)
     return simulate.checked(grid, resnets.truth(grid, dataset, grid.seed, dataset.votes), dataset.num_classes), dataset
 
 
@@ -107,6 +115,8 @@ def _check_labels(grid: ImageGrid) -> None:
         raise InputError(
             f"noise.num_labels has {max(noise.num_labels)}, but {name} has at most {most} labels per image."
         )
+    if name == "cifar10h" and (by_votes := [loss.name for loss in grid.losses if "votes" in loss.needs]):
+        raise InputError(f"CIFAR-10H does not say who gave which label, so {by_votes[0]} has no annotators to learn.")
     if name == "cifar10h" and grid.aggregation.method != "majority":
         raise InputError(
             "CIFAR-10H does not say who gave which label, so all labels share one confusion matrix.\n"

@@ -12,10 +12,10 @@ import labelsep
 from labelsep.datasets.images import ImageDataset
 from labelsep.inputs.features import ImageEncoding
 from labelsep.methods import Form, Method
-from labelsep.training import cluster, epochs, mesh, sharded, step
+from labelsep.training import checkpoints, cluster, epochs, mesh, sharded, step
 from labelsep.training.progress import Display, History
-from labelsep.workflows.sweep import simulate
-from labelsep.workflows.sweep.grid import Cell, identity
+from labelsep.workflows.sweep import measures, simulate
+from labelsep.workflows.sweep.grid import Cell, identity, under_former_defaults
 from labelsep.workflows.sweep.options import ImageGrid
 
 
@@ -36,27 +36,31 @@ class Cells:
         is_finite, history = False, History()
         if not np.isinf(prepared.amplification):
             trainer = self._trainer(cell.method.criterion.form(self._grid.correction))
-            measure = functools.partial(self._measure, trainer)
+            measure = functools.partial(self._measure, trainer, prepared)
             run = epochs.Run(mesh.replicate(prepared.objective), self._pixels[0], cell.seed, measure, folder)
             _, history, is_finite = epochs.train(trainer, run, display)
-        curve = np.array([row["accuracy"] for row in history])
+        names = ("accuracy", "noisy_error", *["agreement"] * bool(self._grid.holdout))
+        curves = {name: [row.get(name, np.nan) for row in history] for name in names}
         made = {"precision": sharded.precision(self._grid.recipe), "version": labelsep.__version__, "history": history}
-        return cell.columns | simulate.measurements(prepared, curve, is_finite) | made
+        return cell.columns | measures.columns(prepared, cell.method, curves, is_finite) | made
 
     def _trainer(self, form: Form) -> sharded.Trainer:
         if form not in self._trainers:
-            grid, sizes = self._grid, (len(self._dataset.train.labels), self._dataset.num_classes)
+            grid, sizes = self._grid, (self._grid.num_kept(len(self._dataset.train.labels)), self._dataset.num_classes)
             self._trainers[form] = sharded.Trainer(grid.recipe, form, *sizes)
         return self._trainers[form]
 
     @functools.cached_property
     def _pixels(self) -> list[sharded.Pixels]:
-        encoding, splits = ImageEncoding.fit(self._dataset.train.images), (self._dataset.train, self._dataset.test)
-        return mesh.replicate([sharded.Pixels(split.images, encoding.mean, encoding.scale) for split in splits])
+        """The images to train on, and those to classify: the test images, and then any held-out ones."""
+        images, test = self._dataset.train.images, self._dataset.test.images
+        kept, held = np.split(images, [self._grid.num_kept(len(images))])
+        encoding, splits = ImageEncoding.fit(kept), (kept, np.concatenate([test, held]))
+        return mesh.replicate([sharded.Pixels(own, encoding.mean, encoding.scale) for own in splits])
 
-    def _measure(self, trainer: sharded.Trainer, state: step.State) -> dict[str, float]:
+    def _measure(self, trainer: sharded.Trainer, prepared: simulate.Prepared, state: step.State) -> dict[str, float]:
         predictions = trainer.logits(state, self._pixels[1]).argmax(axis=1)
-        return {"accuracy": float(np.mean(predictions == self._dataset.test.labels))}
+        return {name: float(x) for name, x in measures.scores(prepared, predictions, self._dataset.test.labels).items()}
 
 
 def prepare(grid: ImageGrid, dataset: ImageDataset, cell: Cell) -> simulate.Prepared:
@@ -68,8 +72,7 @@ def prepare(grid: ImageGrid, dataset: ImageDataset, cell: Cell) -> simulate.Prep
 
 def truth(grid: ImageGrid, dataset: ImageDataset, seed: int, votes: np.ndarray | None) -> simulate.Truth:
     """Returns what a seed's labels are made from. Noise that can look at the images gets pixels from 0 to 1."""
-    is_blind = grid.noise.kind.kind in ("symmetric", "human")
-    pixels = None if is_blind else dataset.train.images / np.float32(255)
+    pixels = dataset.train.images / np.float32(255) if grid.noise.kind.sees_features else None
     return simulate.Truth(jax.random.fold_in(jax.random.key(seed), 2), pixels, dataset.train.labels, votes)
 
 
@@ -89,7 +92,14 @@ def _some_votes(dataset: ImageDataset, cell: Cell) -> np.ndarray:
     return votes[:, : cell.K]
 
 
-def shared_settings(grid: ImageGrid) -> dict[str, Any]:
+def folder(root: Path, grid: ImageGrid, cell: Cell) -> Path:
+    """Returns a cell's folder of checkpoints. One that no EM affects keeps any that it got under former defaults."""
+    former = [] if simulate.needs_em(cell.method, grid) else [own for _, own in under_former_defaults(grid)]
+    folders = [checkpoints.home(root, _shared_settings(own)) / cell.name for own in (grid, *former)]
+    return next((own for own in folders if own.exists()), folders[0])
+
+
+def _shared_settings(grid: ImageGrid) -> dict[str, Any]:
     """Returns all that decides a cell's result, apart from what names the cell."""
     found = {name: x for name, x in identity(grid).items() if name not in ("seed", "num_seeds", "treatments", "losses")}
     return found | {"noise": found["noise"]["kind"]}

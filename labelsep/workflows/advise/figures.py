@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.figure import Figure
 
 from labelsep.report import plots
 from labelsep.workflows.advise.result import AdviceResults
@@ -11,7 +12,7 @@ from labelsep.workflows.advise.result import AdviceResults
 _DEPTH = 10  # Points below the best score that the tuning figure still shows.
 
 
-def candidates(results: AdviceResults, measure: str) -> bytes:
+def candidates(results: AdviceResults, measure: str) -> Figure:
     """Draws each candidate's difference from the chosen one, with two standard errors."""
     table = results.results.sort_values(["score", "chosen"], kind="stable")
     figure, axes = plots.grid(1, 1, (7.5, 0.3 + 0.27 * len(table)))
@@ -23,10 +24,10 @@ def candidates(results: AdviceResults, measure: str) -> bytes:
     names = table["treatment"] + ", " + table["loss"] + np.where(table["chosen"], " (chosen)", "")
     panel.set_yticks(places, names, parse_math=False)
     panel.set(xlabel=f"points of {measure} against the chosen, with 2 standard errors", ylim=(-0.6, len(table) - 0.4))
-    return plots.png(figure)
+    return figure
 
 
-def tuning(results: AdviceResults, measure: str) -> bytes:
+def tuning(results: AdviceResults, measure: str) -> Figure:
     """Draws the score of the chosen treatment and loss at every setting."""
     grid, chosen = results.grid, results.results.iloc[0]
     grid = grid[(grid["treatment"] == results.treatment) & (grid["loss"] == results.loss)]
@@ -47,14 +48,14 @@ def tuning(results: AdviceResults, measure: str) -> bytes:
     low, high = 100 * grid["score"].min(), 100 * grid["score"].max()
     floor = min(max(low, high - _DEPTH), 100 * chosen["score"])
     axes[0, 0].set(ylabel=f"{measure} (%)", ylim=(floor - 0.6, high + 0.6))
-    return plots.png(figure)
+    return figure
 
 
-def training_loss(history: list[dict[str, Any]]) -> bytes:
+def training_loss(history: list[dict[str, Any]]) -> Figure:
     """Draws a ResNet's loss against the epoch."""
     figure, ((panel,),) = plots.grid(1, 1, (6.5, 2.8))
     epochs, losses = ([row[name] for row in history] for name in ("epoch", "train_loss"))
     panel.plot(epochs, losses, "o-", color=plots.COLOURS["separate"], markersize=3)
     panel.set(xlabel="epoch", ylabel="training loss")
     plots.epoch_axis(panel)
-    return plots.png(figure)
+    return figure

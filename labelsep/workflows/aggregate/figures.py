@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib import ticker
+from matplotlib.figure import Figure
 
 from labelsep.report import plots
 from labelsep.workflows.aggregate.result import Aggregate
@@ -11,7 +12,7 @@ _BLUE, _RED = plots.COLOURS["separate"], plots.COLOURS["majority"]
 _MAX_INTERVALS = 150  # Past this many annotators, the bars would hide the points.
 
 
-def confidence(results: Aggregate) -> bytes:
+def confidence(results: Aggregate) -> Figure:
     """Draws how many items have each level of confidence."""
     figure, axes = plots.grid(1, 1, (7.5, 2.4))
     sizes, edges = np.histogram(np.minimum(100 * results.labels["confidence"], 100), bins=20, range=(0, 100))
@@ -20,10 +21,10 @@ def confidence(results: Aggregate) -> bytes:
     axes[0, 0].set(xlabel=f"the label's {measure} (%)", ylabel="items", xlim=(0, 100))
     axes[0, 0].yaxis.set_major_locator(ticker.MaxNLocator(5, integer=True))
     axes[0, 0].yaxis.set_major_formatter("{x:,.0f}")
-    return plots.png(figure)
+    return figure
 
 
-def annotators(table: pd.DataFrame) -> bytes:
+def annotators(table: pd.DataFrame) -> Figure:
     """Draws each annotator's accuracy against their number of labels."""
     figure, axes = plots.grid(1, 1, (7.5, 3.4))
     panel, table = axes[0, 0], table.dropna(subset="accuracy")
@@ -43,4 +44,4 @@ def annotators(table: pd.DataFrame) -> bytes:
     panel.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
     panel.xaxis.set_major_formatter("{x:,.0f}")
     panel.xaxis.set_minor_locator(ticker.NullLocator())
-    return plots.png(figure)
+    return figure

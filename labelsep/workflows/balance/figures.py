@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from labelsep.report import plots
 
 _BEFORE, _AFTER = "#999999", "#0072B2"
 
 
-def before_and_after(table: pd.DataFrame, names: list[str], measures: dict[str, str]) -> bytes:
+def before_and_after(table: pd.DataFrame, names: list[str], measures: dict[str, str]) -> Figure:
     """Draws a panel per measure, with its columns `_before` and `_after` for each class or group."""
     numbered = not plots.can_draw("".join(names))
     names = [str(number + 1) for number in range(len(names))] if numbered else names
@@ -20,7 +21,7 @@ def before_and_after(table: pd.DataFrame, names: list[str], measures: dict[str, 
         panel.set_xticks(range(len(names)), [name[:24] for name in names], parse_math=False, **slant)
         panel.set_xlabel(f"Each {table.index.name}'s row in rates.csv, numbered as in the report" if numbered else "")
         panel.set_ylabel(f"{title} (%)")
-    return plots.png(figure)
+    return figure
 
 
 def paired_bars(panel: Axes, before: pd.Series, after: pd.Series) -> None:

@@ -2,12 +2,13 @@
 
 import numpy as np
 from matplotlib import colormaps, ticker
+from matplotlib.figure import Figure
 
 from labelsep.report import plots
 from labelsep.workflows.budget.result import Budget
 
 
-def budget(results: Budget, measure: str) -> bytes:
+def budget(results: Budget, measure: str) -> Figure:
     """Draws the score against the total of labels, with a line for each number of labels per item."""
     figure, axes = plots.grid(1, 1, (7.5, 3.8))
     panel, lines = axes[0, 0], results.results.groupby("K")
@@ -20,4 +21,4 @@ def budget(results: Budget, measure: str) -> bytes:
     panel.xaxis.set_major_locator(ticker.FixedLocator(sorted(set(results.results["total"]))))
     panel.xaxis.set_major_formatter("{x:,.0f}")
     panel.xaxis.set_minor_locator(ticker.NullLocator())
-    return plots.png(figure)
+    return figure

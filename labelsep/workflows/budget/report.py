@@ -77,7 +77,9 @@ def _figure(results: Budget) -> Figure:
 
 
 def _image(results: Budget) -> str:
-    encoded = base64.b64encode(_figure(results).png).decode()
+    from labelsep.report import plots
+
+    encoded = base64.b64encode(plots.saved(_figure(results).drawing, "png")).decode()
     return f'<img alt="The score at each total of labels" src="data:image/png;base64,{encoded}">'
 
 

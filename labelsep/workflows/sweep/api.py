@@ -32,6 +32,8 @@ def sweep(data: Any, *, workdir: str | os.PathLike[str] | None = None, **options
         if "noise.kind" in given or "noise.rates" in given:
             raise InputError("votes take the place of simulated labels, so leave out the noise and its rates.")
         values |= {"noise.rates": (), "noise.num_labels": ()}
+    if "noise.matrices" in given and "noise.rates" in given:
+        raise InputError("matrices have their own noise rate, so leave out rates.")
     folder = None if workdir is None else _folders.local("workdir", workdir)
     results = jobs.sweep({"command": "sweep", **values, **given, "dataset": data}, folder, is_command=False)
     assert results is not None

@@ -13,9 +13,8 @@ from scipy import special
 
 from labelsep import settings
 from labelsep.datasets import published
-from labelsep.workflows.sweep import grid
+from labelsep.workflows.sweep import grid, rules
 from labelsep.workflows.sweep.options import Grid, ImageGrid
-from labelsep.workflows.sweep.report import MEASURES
 from labelsep.workflows.sweep.result import Sweep
 
 _SIGNIFICANCE = 0.05
@@ -23,9 +22,10 @@ _SETTING = ["measure", "loss", "epsilon", "K"]
 _TEST_COLUMNS = ["treatment_a", "treatment_b", "num_pairs", "mean_difference", "test", "statistic", "p_value"]
 
 
-def summarize(plan: Grid, rows: list[dict[str, Any]], test: str = "paired", config: Any = None) -> Sweep:
-    """Turns a row for each of the grid's cells, in their order, into every table that the report shows."""
-    every = grid.cells(plan)
+def summarize(plan: Grid, by_cell: dict[grid.Cell, dict[str, Any]], test: str = "paired", config: Any = None) -> Sweep:
+    """Turns the rows of the grid's cells and of their ceilings into every table that the report shows."""
+    every, kinds = grid.cells(plan), {own.name: own.kind for own in plan.treatments}
+    rows = [by_cell[cell] for cell in every]
     fixed = {name: values[0] for name, values in plan.axes.items()}
     keys = pd.DataFrame([cell.columns | fixed | dict(cell.training) for cell in every])
     cells = keys[list(grid.CELL)].join(pd.DataFrame(rows, columns=grid.MEASURED))
@@ -35,8 +35,9 @@ def summarize(plan: Grid, rows: list[dict[str, Any]], test: str = "paired", conf
     cells = cells.assign(paper_accuracy=_published(plan, every)).join(keys.drop(columns=list(grid.CELL)))
     cells.insert(0, "noise", plan.noise.kind.name)
     cells.insert(0, "dataset", plan.dataset)
-    long = cells.assign(loss=[cell.variant for cell in every])
-    long = long.melt([*grid.CELL, "paper_accuracy"], list(MEASURES), "measure")
+    cells = cells.join(_further(plan, every, by_cell))
+    variants = cells.assign(loss=[cell.variant for cell in every])
+    long = variants.melt([*grid.CELL, "paper_accuracy"], list(plan.measures), "measure")
     long["paper_accuracy"] = long["paper_accuracy"].where(long["measure"] == "best_accuracy")
     means = long.groupby([*_SETTING, "treatment"], as_index=False, sort=False).agg(
         mean=("value", "mean"),
@@ -49,19 +50,20 @@ def summarize(plan: Grid, rows: list[dict[str, Any]], test: str = "paired", conf
     compared = means.dropna(subset=["mean", "paper"])
     with_total = pd.concat([compared, compared.assign(loss="all", treatment="all")])
     by_method = with_total.groupby(["measure", "loss", "treatment"], sort=False)
-    winners, duels = _contests(matched, {own.name: own.kind for own in plan.treatments})
-    tests = table5(matched, test)
+    noisy = matched[matched["treatment"].map(kinds) != "clean"]
+    (winners, duels), tests = _contests(noisy, kinds), table5(noisy, test)
     tests.insert(0, "noise", plan.noise.kind.name)
     tests.insert(0, "dataset", plan.dataset)
     is_finished_backward = (cells["status"] == "ok") & np.array([x.method.loss.kind == "backward" for x in every])
     order = [loss.name for loss in plan.losses]
     return Sweep(
         cells=cells,
-        curves=_curves(keys, rows, isinstance(plan, ImageGrid)),
+        curves=_curves(keys, rows),
         means=means,
         overview=by_rate.agg(mean=("value", "mean")),
         winners=winners,
         duels=duels,
+        rules=rules.table(variants, duels, kinds),
         paper=by_method.agg(num_cells=("mean", "size"), ours=("mean", "mean"), paper=("paper", "mean")).reset_index(),
         unstable=cells[is_finished_backward & (cells["amplification"] > settings.SAFE_AMPLIFICATION)],
         tests=tests,
@@ -69,6 +71,18 @@ def summarize(plan: Grid, rows: list[dict[str, Any]], test: str = "paired", conf
         settings=plan,
         config=config,
     )
+
+
+def _further(plan: Grid, every: list[grid.Cell], by_cell: dict[grid.Cell, dict[str, Any]]) -> pd.DataFrame:
+    """Returns the last columns of the results. A model's bias is what it loses to the ceiling of its seed."""
+    best = {(x.seed, x.training): row.get("accuracy", np.nan) for x, row in by_cell.items() if x.is_ceiling}
+    rows = [
+        by_cell[x] | {"bias": best.get((x.seed, x.training), np.nan) - by_cell[x].get("accuracy", np.nan)}
+        for x in every
+    ]
+    table = pd.DataFrame(rows, columns=[*grid.FURTHER, *(grid.CHOSEN if plan.holdout else ())], dtype=float)
+    types = {"em_steps": "Int64", "em_converged": "boolean", "chosen_epoch": "Int64"}
+    return table.astype({name: kind for name, kind in types.items() if name in table})
 
 
 def _published(plan: Grid, every: list[grid.Cell]) -> np.ndarray:
@@ -82,14 +96,25 @@ def _published(plan: Grid, every: list[grid.Cell]) -> np.ndarray:
     return table.merge(numbers, how="left")["paper_accuracy"].to_numpy(float)
 
 
-def _curves(keys: pd.DataFrame, rows: list[dict[str, Any]], has_history: bool) -> pd.DataFrame:
-    """Returns a row per model and epoch. A ResNet's `history` has more than its accuracy."""
-    own = [row["history"] if has_history else row.get("curve", []) for row in rows]
-    table = keys.loc[keys.index.repeat(list(map(len, own)))]
+def history(row: dict[str, Any]) -> list[dict[str, Any]]:
+    """Returns a model's scores after each epoch. A ResNet's row has them in this form."""
+    if "history" in row:
+        return row["history"]
+    epochs = [{"epoch": epoch, "accuracy": value} for epoch, value in enumerate(row.get("curve", []), 1)]
+    return (
+        [own | {"agreement": x} for own, x in zip(epochs, row["agreements"], strict=True)]
+        if "agreements" in row
+        else epochs
+    )
+
+
+def _curves(keys: pd.DataFrame, rows: list[dict[str, Any]]) -> pd.DataFrame:
+    """Returns a row per model and epoch."""
+    own = list(map(history, rows))
     values = list(itertools.chain.from_iterable(own))
-    if not has_history:
-        table = table.assign(epoch=table.groupby(level=0).cumcount().to_numpy() + 1, accuracy=np.array(values))
-    return table.reset_index(drop=True).join(pd.DataFrame(values if has_history else None))
+    scores = pd.DataFrame(values) if values else pd.DataFrame({"epoch": [], "accuracy": []})
+    table = keys.loc[keys.index.repeat(list(map(len, own)))].reset_index(drop=True)
+    return table.join(scores)
 
 
 def t_test(a: np.ndarray, b: np.ndarray, test: str) -> tuple[float, float]:

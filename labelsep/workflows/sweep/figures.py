@@ -17,9 +17,9 @@ from labelsep.workflows.sweep import grid
 if TYPE_CHECKING:
     from labelsep.workflows.sweep.result import Sweep
 
-_MEASURE_NAMES = {"accuracy": "last epoch", "best_accuracy": "best epoch"}
 _MOST_VARIANTS = 12  # A figure with a panel for each shows the first ones. The tables have all.
 _MOST_LINES = 20
+_MOST_PANELS = 24
 
 
 def methods(results: "Sweep", measure: str) -> Figure:
@@ -40,7 +40,7 @@ def methods(results: "Sweep", measure: str) -> Figure:
         plots.square_root_axis(panel, list(noise.num_labels))
         panel.set(title=f"noise rate {rate:g}", xlabel="labels per item, K")
         panel.grid(axis="y", alpha=0.3)
-    axes[0, 0].set_ylabel(f"test accuracy, {_MEASURE_NAMES[measure]} (%)")
+    axes[0, 0].set_ylabel(f"test accuracy, {results.settings.measures[measure]} (%)")
     title = f"The best {len(shown)} of {len(lines)}" if len(shown) < len(lines) else None
     figure.legend(
         *axes[0, 0].get_legend_handles_labels(), loc="outside right upper", frameon=False, fontsize=9, title=title
@@ -65,7 +65,7 @@ def _colours(results: "Sweep") -> dict[str, str]:
     return {name: colours[kind] for name, kind in kinds.items()}
 
 
-def curves(results: "Sweep", measure: str) -> bytes:
+def curves(results: "Sweep", measure: str) -> Figure:
     """Accuracy against K, with a panel per loss and noise rate, as in Wei's Figures 4 and 5."""
     rates, ks = results.settings.noise.rates, list(results.settings.noise.num_labels)
     variants, colours = results.variants[:_MOST_VARIANTS], _colours(results)
@@ -83,8 +83,8 @@ def curves(results: "Sweep", measure: str) -> bytes:
         if column == 0:
             panel.set_ylabel(_title(variants[row]), fontsize=11)
     figure.supxlabel("labels per item, K (square-root scale)", fontsize=11)
-    figure.supylabel(f"test accuracy, {_MEASURE_NAMES[measure]} (%)", fontsize=11)
-    return plots.png(figure)
+    figure.supylabel(f"test accuracy, {results.settings.measures[measure]} (%)", fontsize=11)
+    return figure
 
 
 def _draw_line(panel: Axes, line: pd.DataFrame, treatment: str, colour: str) -> None:
@@ -97,37 +97,47 @@ def _draw_line(panel: Axes, line: pd.DataFrame, treatment: str, colour: str) -> 
     panel.plot(x, 100 * line["paper"].where(mean.notna()), "x", color=colour, markersize=5)
 
 
-def learning(results: "Sweep") -> bytes:
-    """Test accuracy against the epoch, with a column of panels per K, and a row per loss and noise rate."""
+def learning(results: "Sweep") -> Figure:
+    """Test accuracy against the epoch, with a row of panels per loss, and a column per noise rate and K.
+
+    A large grid shows its smallest and largest K, or else the smallest alone, where memorising shows most.
+    """
     noise, colours, variants = results.settings.noise, _colours(results), results.variants[:_MOST_VARIANTS]
-    rows, ks = [(loss, rate) for loss in variants for rate in noise.rates], noise.num_labels
-    figure, axes = plots.grid(len(rows), len(ks), (2.0, 2.8 if len(rows) == 1 else 1.8), sharey="row")
+    choices = (noise.num_labels, sorted({noise.num_labels[0], noise.num_labels[-1]}), noise.num_labels[:1])
+    fits = [
+        len(noise.rates) * len(ks) <= 8 and len(noise.rates) * len(ks) * len(variants) <= _MOST_PANELS for ks in choices
+    ]
+    columns = [(rate, k) for rate in noise.rates for k in choices[[*fits[:2], True].index(True)]]
+    figure, axes = plots.grid(len(variants), len(columns), (2.2, 2.8 if len(variants) == 1 else 1.9), sharey="col")
     named = pd.DataFrame([cell.columns | {"_variant": cell.variant} for cell in grid.cells(results.settings)])
-    epochs = results.curves.merge(named).assign(loss=lambda table: table["_variant"])
-    finite = epochs[epochs["train_loss"].notna() & epochs["loss"].isin(variants)]
-    for (loss, rate, k, treatment), part in finite.groupby(["loss", "epsilon", "K", "treatment"], sort=False):
+    named = named[(results.cells["status"] == "ok") & named["_variant"].isin(variants)]
+    epochs = results.curves.merge(named[named["K"].isin([k for _, k in columns])])
+    for (loss, rate, k, treatment), part in epochs.groupby(["_variant", "epsilon", "K", "treatment"], sort=False):
         line = 100 * part.groupby("epoch")["accuracy"].mean()
-        style = {"color": colours[treatment], "marker": "o", "markersize": 3 * (len(line) < 20)}
-        axes[rows.index((loss, rate)), ks.index(k)].plot(
+        style = {"color": colours[treatment], "marker": "o", "markersize": 3 * (len(line) < 20), "linewidth": 1.2}
+        axes[variants.index(loss), columns.index((rate, k))].plot(
             line, ls="--" if treatment == "em" else "-", label=_plain(treatment), **style
         )
     for (row, column), panel in np.ndenumerate(axes):
         plots.epoch_axis(panel)
         if row == 0:
-            panel.set_title(f"K = {ks[column]}", fontsize=11)
+            panel.set_title("noise {:g}, K = {}".format(*columns[column]), fontsize=10)
         if column == 0:
-            panel.set_ylabel(f"{_title(rows[row][0])}\nnoise rate {rows[row][1]:g}", fontsize=11)
+            panel.set_ylabel(_title(variants[row]), fontsize=11)
     figure.supxlabel("epoch", fontsize=11)
     figure.supylabel("test accuracy (%)", fontsize=11)
-    return plots.png(figure)
+    plots.legend(figure)
+    return figure
 
 
-def winners(results: "Sweep") -> bytes:
+def winners(results: "Sweep") -> Figure:
     """The best treatments at each noise rate and K, with their lead."""
-    return _map(results, results.winners, tuple(_MEASURE_NAMES), _colours(results))
+    clean = [own.name for own in results.settings.treatments if own.kind == "clean"]
+    colours = {name: colour for name, colour in _colours(results).items() if name not in clean}
+    return _map(results, results.winners, tuple(results.settings.measures), colours)
 
 
-def duels(results: "Sweep") -> bytes:
+def duels(results: "Sweep") -> Figure:
     """Separate labels against the better aggregate, at each noise rate and K."""
     colours = {"separate labels ahead": plots.COLOURS["separate"], "aggregation ahead": plots.COLOURS["majority"]}
     ahead, behind = colours
@@ -135,7 +145,7 @@ def duels(results: "Sweep") -> bytes:
     return _map(results, results.duels.assign(best=best), ("accuracy",), colours)
 
 
-def _map(results: "Sweep", table: pd.DataFrame, measures: tuple[str, ...], colours: dict[str, str]) -> bytes:
+def _map(results: "Sweep", table: pd.DataFrame, measures: tuple[str, ...], colours: dict[str, str]) -> Figure:
     """A panel per measure and loss, whose cells take the colours of the `best`; strong where the lead is `clear`."""
     rates, ks, variants = (
         results.settings.noise.rates,
@@ -161,7 +171,7 @@ def _map(results: "Sweep", table: pd.DataFrame, measures: tuple[str, ...], colou
         panel.set_xticks(range(len(ks)), [str(k) for k in ks])
         panel.set_yticks(range(len(rates)), [f"{rate:g}" for rate in rates])
         panel.set(xlim=(-0.5, len(ks) - 0.5), ylim=(-0.5, len(rates) - 0.5))
-        title = _title(loss) + ("\n" if ", " in loss else ", ") + _MEASURE_NAMES[measure]
+        title = _title(loss) + ("\n" if ", " in loss else ", ") + results.settings.measures[measure]
         panel.set_title(title, fontsize=11)
         panel.spines[:].set_visible(False)
         panel.tick_params(length=0)
@@ -169,4 +179,4 @@ def _map(results: "Sweep", table: pd.DataFrame, measures: tuple[str, ...], colou
     figure.supylabel("noise rate", fontsize=11)
     patches = [Patch(color=colour, label=_plain(name)) for name, colour in colours.items()]
     figure.legend(handles=patches, loc="outside upper center", ncols=len(patches), frameon=False)
-    return plots.png(figure)
+    return figure

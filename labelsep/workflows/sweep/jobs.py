@@ -5,7 +5,7 @@ import functools
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ml_collections import ConfigDict
 from tqdm import tqdm
@@ -13,14 +13,15 @@ from tqdm import tqdm
 import labelsep
 from labelsep import _options, settings
 from labelsep.datasets.labelled import Dataset
-from labelsep.methods import NOISES
 from labelsep.report import writer
 from labelsep.training import cluster
 from labelsep.training.journal import Journal
 from labelsep.workflows import flatten, workdir
-from labelsep.workflows.sweep import comparison, grid, report, run
+from labelsep.workflows.sweep import comparison, grid, report, run, tensorboard
 from labelsep.workflows.sweep.options import Data, Grid, ImageGrid, Running, VectorGrid
 from labelsep.workflows.sweep.result import Sweep
+
+_Grid = TypeVar("_Grid", bound=Grid)
 
 
 class Job:
@@ -29,26 +30,33 @@ class Job:
     Attributes:
         cells: Those that it is to train.
         journal: Of the unfinished grid, which all its parts share.
+        logs: The folder for TensorBoard's logs, if they are wanted.
     """
 
     def __init__(self, values: Mapping[str, Any], folder: Path | None, plan: Grid) -> None:
         """`values` has every option by its config field, and `plan` the checked ones."""
         self._folder, self._plan, self._running = folder, plan, _options.read(Running, values)
         own = flatten(grid.identity(plan))
-        self._identity = {"version": labelsep.__version__, **own}
-        self._shared = self._identity | {"part": self._running.share, "chunk_size": values.get("chunk_size")}
+        self._shared = {
+            "version": labelsep.__version__,
+            **own,
+            "part": self._running.share,
+            "chunk_size": values.get("chunk_size"),
+        }
         described: dict[str, Any] = {
             field: own[field]
             for field in ("dataset", "treatments", "losses", "noise.kind", "model.name")
             if field in own
         }
+        if "noise.matrices" in values:
+            described["noise.matrices"] = None if values["noise.matrices"] is None else "given"
         if digest := own.get("the digest of the data"):  # So that a sweep on other data does not replace these results.
             described["dataset"] += f" ({digest})"
         votes = {} if values.get("votes") is None else {"votes": "given"}
         self._config = ConfigDict(_options.nested({**values, **described, **votes}))
         self.cells = grid.part(plan, *self._running.share) if self._running.share else grid.cells(plan)
-        # A ResNet's checkpoints cost too much to give up at an upgrade.
-        self.journal = folder and Journal(folder / "unfinished", own if isinstance(plan, ImageGrid) else self._identity)
+        self.journal = folder and _journal(folder, plan)
+        self.logs = tensorboard.home(folder) if self._running.tensorboard else None
 
     @contextlib.contextmanager
     def claim(self) -> Iterator[list[dict[str, Any]]]:
@@ -68,8 +76,8 @@ class Job:
         for notice in _notices(self._plan, num_classes):
             say(notice)
 
-    def finish(self, rows: list[dict[str, Any]], *, is_command: bool) -> Sweep | None:
-        """Returns the results from a row per cell, and writes them in place of the journal. A part has none."""
+    def finish(self, rows: dict[grid.Cell, dict[str, Any]], *, is_command: bool) -> Sweep | None:
+        """Returns the results from each cell's row, and writes them in place of the journal. A part has none."""
         if share := self._running.share:
             if cluster.is_leader():
                 print(
@@ -85,7 +93,8 @@ class Job:
             if is_command:
                 workdir.deliver(folder, self._config, made, outputs)
             else:
-                workdir.publish(folder, self._config, writer.files(made, with_page=True), outputs)
+                files = writer.files(made, with_page=True, vectors=self._running.page.formats)
+                workdir.publish(folder, self._config, files, outputs)
             journal.clear()
 
         if self._folder and self.journal:
@@ -93,25 +102,53 @@ class Job:
         return results
 
 
+def _journal(folder: Path, plan: Grid) -> Journal:
+    """A ResNet's checkpoints cost too much to give up at an upgrade, so their journal names no version."""
+    version = {} if isinstance(plan, ImageGrid) else {"version": labelsep.__version__}
+    return Journal(folder / "unfinished", version | flatten(grid.identity(plan)))
+
+
+def as_begun(values: Mapping[str, Any], folder: Path | None, plan: _Grid) -> tuple[Mapping[str, Any], _Grid]:
+    """Returns the options and the grid; with their former defaults if the folder's unfinished run was begun so."""
+
+    def find(folder: Path) -> int | None:
+        is_begun = [_journal(folder, own).is_begun() for own in (plan, *(own for _, own in former))]
+        return is_begun.index(True) if any(is_begun) else None
+
+    former = grid.under_former_defaults(plan)
+    if not (folder and (place := cluster.on_leader(functools.partial(find, folder)))):
+        return values, plan
+    fields, plan = former[place - 1]
+    say(f"The unfinished run goes on as it was begun: {', '.join(f'{name}={x}' for name, x in fields.items())}.")
+    return {**values, **fields}, plan
+
+
 def sweep(values: Mapping[str, Any], folder: Path | None, *, is_command: bool) -> Sweep | None:
     """Trains the small models that `folder` does not have yet, and returns the results of the whole grid."""
     plan, dataset = run.read(values)
+    values, plan = as_begun(values, folder, plan)
     job = Job(values, folder, plan)
     with job.claim() as finished:
-        rows = grid.by_cell(plan, finished)
-        rows |= _train(job, plan, dataset, [cell for cell in job.cells if cell not in rows], values)
-        return job.finish([rows[cell] for cell in job.cells], is_command=is_command)
+        return job.finish(_train(job, plan, dataset, grid.by_cell(plan, finished), values), is_command=is_command)
 
 
-def _train(job: Job, plan: VectorGrid, dataset: Dataset, todo: list[grid.Cell], values: Mapping[str, Any]) -> dict:
-    rows, done, hidden = {}, len(job.cells) - len(todo), None if cluster.is_leader() else True
+def _train(job: Job, plan: VectorGrid, dataset: Dataset, rows: dict[grid.Cell, Any], values: Mapping[str, Any]) -> dict:
+    """Adds the job's other cells to the finished `rows`. The part with a seed's first cell trains its ceilings."""
+    counted, firsts = set(job.cells), {cell.seed: cell for cell in reversed(grid.cells(plan))}
+    ceilings = [cell for cell in grid.ceilings(plan) if firsts[cell.seed] in counted]
+    todo, done = [cell for cell in [*ceilings, *job.cells] if cell not in rows], len(counted & set(rows))
     job.announce(dataset.num_classes, done)
-    with tqdm(total=len(job.cells), initial=done, unit=" models", disable=hidden, leave=False) as progress:
+    with tqdm(
+        total=len(counted), initial=done, unit=" models", disable=None if cluster.is_leader() else True, leave=False
+    ) as progress:
         for chunk in run.train(plan, dataset, todo, _options.read(Data, values).chunk_size):
+            for cell in counted & set(chunk):
+                with tensorboard.log(job.logs, cell) as log:
+                    log(comparison.history(chunk[cell]) if job.logs else [])
+                progress.update()
             if job.journal:
                 cluster.on_leader(functools.partial(job.journal.add, list(chunk.values())))
             rows.update(chunk)
-            progress.update(len(chunk))
     return rows
 
 
@@ -130,9 +167,9 @@ def _notices(plan: Grid, num_classes: int) -> list[str]:
         notices.append(
             f"Leaving out {' and '.join(left_out)}: none of these treatments goes with that, but separate does."
         )
-    if noise == "instance" and num_classes == 2:
+    if noise.startswith("instance") and num_classes == 2:
         notices.append("With two classes, instance noise does not depend on the features: it is symmetric in effect.")
-    if noise in NOISES and any(method.loss.kind == "backward" for method in plan.methods):
+    if plan.noise.kind.extends and any(method.loss.kind == "backward" for method in plan.methods):
         rate = max(plan.noise.rates)
         shrunk = rate * (1 - plan.correction.shrinkage)
         # `transition.amplification` of a symmetric matrix, in closed form: a warning is not worth a compilation.

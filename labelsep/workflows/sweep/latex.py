@@ -5,18 +5,22 @@ from typing import Any
 import pandas as pd
 
 from labelsep.report.formats import percent
+from labelsep.workflows.sweep.options import Grid
 
 _ESCAPES = {character: "\\" + character for character in "&%$#_{}"} | {"[": "{[}", "*": "{*}"}
 _ESCAPES |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _ESCAPES |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 
 
-def table(means: pd.DataFrame, num_seeds: int) -> str:
-    """Returns a `tabular` with a block of rows per noise rate and a column per K. The best mean of each is bold."""
-    sizes = sorted(set(means["K"]))
-    means = means.assign(
-        is_best=means["mean"].round(12) == means.groupby(["epsilon", "K"])["mean"].transform("max").round(12)
-    )
+def table(means: pd.DataFrame, plan: Grid) -> str:
+    """Returns a `tabular` with a block of rows per noise rate and a column per K.
+
+    The best mean of each is bold. Clean labels are no contestant, nor is a method that failed on some seeds.
+    """
+    sizes, num_seeds = sorted(set(means["K"])), plan.num_seeds
+    is_clean = means["treatment"].isin([own.name for own in plan.treatments if own.kind == "clean"])
+    shown = (100 * means["mean"]).round(1).where(~is_clean & (means["num_seeds"] == num_seeds))
+    means = means.assign(is_best=shown == shown.groupby([means["epsilon"], means["K"]]).transform("max"))
 
     def text(cell: Any) -> str:
         if not cell.num_seeds:

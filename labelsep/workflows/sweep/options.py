@@ -7,14 +7,31 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from labelsep import settings
-from labelsep._options import anything, between, later, one_of, option, part, positive, several, share, text, whole
+from labelsep._options import (
+    anything,
+    between,
+    flag,
+    later,
+    number,
+    one_of,
+    option,
+    part,
+    positive,
+    several,
+    share,
+    text,
+    whole,
+)
 from labelsep.errors import InputError
 
 if TYPE_CHECKING:
-    from labelsep.methods import Loss, Method, Noise
+    from labelsep.methods import Loss, Method
+    from labelsep.noise_kinds import Noise
     from labelsep.treatments import Treatment
 
 _EM_METHODS = one_of(lambda: importlib.import_module("labelsep.treatments").METHODS)
+_DECISIONS = one_of(lambda: importlib.import_module("labelsep.treatments").DECISIONS)
+_HOLDOUT = number("a share from 0 to 0.5, such as 0.1", lambda value: 0 <= value <= 0.5)
 _NUM_LABELS = several(whole(1, settings.MAX_LABELS), least=0)
 
 
@@ -27,15 +44,23 @@ class Annotators:
     )
     rates: tuple[float, ...] = option("noise.rates", settings.PAPERS_RATES, anything, "The shares of wrong labels.")
     num_labels: tuple[int, ...] = option("noise.num_labels", settings.PAPERS_K, _NUM_LABELS, "K, the labels per item.")
+    matrices: Any = option(
+        "noise.matrices",
+        None,
+        anything,
+        "One transition matrix, or one for each annotator, in place of rates.",
+        kind=object,
+    )
 
 
 @dataclasses.dataclass(frozen=True)
 class Aggregation:
     """The EM behind `em`, `posterior` and `likelihood`."""
 
-    method: str = option("aggregation.method", "one_coin", _EM_METHODS, "EM's model of the annotators.")
+    method: str = option("aggregation.method", "auto", _EM_METHODS, "EM's model of the annotators.")
     max_steps: int = option("aggregation.max_steps", 100, whole(1, 100_000), "The most rounds of EM.")
-    tolerance: float = option("aggregation.tolerance", 1e-6, share, "Ends EM for `posterior` and `likelihood`.")
+    tolerance: float = option("aggregation.tolerance", 1e-6, share, "Ends EM, unless it waits for stable labels.")
+    decision: str = option("aggregation.decision", "auto", _DECISIONS, "`em`'s label: `weighted_vote` or `posterior`.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,6 +80,7 @@ class Grid:
         "Names, functions or `Loss` values.",
         kind=object,
     )
+    holdout: float = option("train.holdout", 0.0, _HOLDOUT, "The share of items whose noisy labels choose the epoch.")
     noise: Annotators = part(Annotators)
     aggregation: Aggregation = part(Aggregation)
     correction: settings.Correction = part(settings.Correction)
@@ -68,6 +94,16 @@ class Grid:
     def conditions(self) -> list[tuple[float, int]]:
         """Each (noise rate, K)."""
         return [(rate, num_labels) for rate in self.noise.rates for num_labels in self.noise.num_labels]
+
+    @property
+    def measures(self) -> dict[str, str]:
+        """The epoch at which each accuracy in the results is taken."""
+        chosen = {"chosen_accuracy": "chosen epoch"} if self.holdout else {}
+        return {"accuracy": "last epoch", "best_accuracy": "best epoch", **chosen}
+
+    def num_kept(self, num_items: int) -> int:
+        """Returns how many items are trained on. The rest, which come last, are held out."""
+        return num_items - round(self.holdout * num_items)
 
     @functools.cached_property
     def methods(self) -> "tuple[Method, ...]":
@@ -103,6 +139,7 @@ class VectorGrid(Grid):
         "model.name", "mlp", later("choosing.model"), "A name, or your linen module.", kind=object, keyword="model"
     )
     hidden: int = settings.hidden()
+    output: str = option("model.output", "zero", one_of(("zero", "random")), "How the built-in output layer starts.")
     epochs: int = settings.epochs(100)
     batch_size: int = settings.batch_size(128)
     learning_rate: tuple[float, ...] = option(
@@ -121,7 +158,9 @@ class VectorGrid(Grid):
     @property
     def as_published(self) -> bool:
         """Whether it trains a built-in network in one way, so that each of the paper's cells is one of ours."""
-        return isinstance(self.model, str) and all(len(values) == 1 for values in self.axes.values())
+        return (
+            isinstance(self.model, str) and not self.holdout and all(len(values) == 1 for values in self.axes.values())
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -163,7 +202,7 @@ class ImageGrid(Grid):
     def as_published(self) -> bool:
         """Whether the network, its training, its losses and the amount of data are those that stand for the paper's."""
         is_same = dataclasses.replace(self.recipe, precision="auto") == settings.Recipe().mirroring(True)
-        return self.data.is_whole and is_same and self.correction == settings.Correction()
+        return self.data.is_whole and not self.holdout and is_same and self.correction == settings.Correction()
 
 
 def _part(field: str, value: Any) -> tuple[int, int] | None:
@@ -179,6 +218,7 @@ class Running:
 
     t_test: str = option("t_test", "paired", one_of(("paired", "independent")), "The kind of test in tests.csv.")
     share: tuple[int, int] | None = option("part", "", _part, "I/N trains only part I of N.", keyword="")
+    tensorboard: bool = option("tensorboard", False, flag, "Whether the workdir gets TensorBoard logs of each model.")
     page: settings.Page = part(settings.Page)
 
 

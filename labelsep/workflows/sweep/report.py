@@ -7,17 +7,18 @@ import pandas as pd
 
 from labelsep.inputs.files.names import count
 from labelsep.methods import LOSSES
-from labelsep.report import Csv, Figure, Report, Section, Table, formats
+from labelsep.report import Csv, Report, Table, formats
 from labelsep.report.formats import percent
 from labelsep.settings import SAFE_AMPLIFICATION
-from labelsep.workflows.sweep import grid, wording
+from labelsep.workflows.sweep import grid, page, rules, wording
 from labelsep.workflows.sweep.options import Grid, ImageGrid
 
 if TYPE_CHECKING:
     from labelsep.workflows.sweep.result import Sweep
 
-MEASURES = {"accuracy": "Last epoch", "best_accuracy": "Best epoch (the paper's measure)"}
-_FIGURES = ("separate_or_aggregate.png", "winners.png", "last_epoch.png", "methods.png")
+_FIGURES = ("separate_or_aggregate.png", "winners.png", "last_epoch.png", "methods.png", "learning_curves.png")
+_FILES = ("results.csv", "tests.csv", "rules.csv", "summary.json", "report.html")
+_TABLES = ("accuracy.tex", "best_accuracy.tex", "chosen_accuracy.tex")
 _MOST_ROWS = 30
 _SOURCES = {
     "measured": "measured against the clean training labels",
@@ -32,12 +33,8 @@ _FAILURES = {
 
 def outputs(plan: Grid) -> tuple[str, ...]:
     """Returns the names of the files that a grid may write."""
-    own = (
-        ("figure5.png", "learning_curves.png", "metrics.jsonl")
-        if isinstance(plan, ImageGrid)
-        else ("figure4.png", "curves.csv")
-    )
-    return ("results.csv", "tests.csv", "summary.json", "report.html", *_FIGURES, *own)
+    own = ("figure5.png", "metrics.jsonl") if isinstance(plan, ImageGrid) else ("figure4.png", "curves.csv")
+    return (*_FILES, *_TABLES, *_FIGURES, "chosen_epoch.png", *own)
 
 
 def build(results: "Sweep") -> Report:
@@ -54,9 +51,11 @@ def build(results: "Sweep") -> Report:
         "means": results.overview,
         "winners": results.winners,
         "separate_against_aggregate": results.duels,
+        "rules": _scored_rules(results),
         "paper": results.paper,
     }
     files: dict[str, Csv | bytes] = {"results.csv": Csv(results.cells), "tests.csv": Csv(results.tests)}
+    files |= {"rules.csv": Csv(results.rules)} | {f"{x}.tex": results.to_latex(x).encode() for x in sweep.measures}
     lines: list[str | Table] = [f"{opening}, on {setup.labels}."]
     if isinstance(sweep, ImageGrid):
         lines.append(f"Each is {setup.training}.")
@@ -65,9 +64,17 @@ def build(results: "Sweep") -> Report:
     else:
         files["curves.csv"] = Csv(results.curves)
     lines += _overview(results) if grid.is_built_in(sweep) else _methods(results)
-    lines += [*_duels(results), *_winners(results), *_paper(results, setup), *_caveats(results), *setup.notices]
+    lines += [
+        *_chosen(results),
+        *_duels(results),
+        *_rules(results),
+        *_winners(results),
+        *_paper(results, setup),
+        *_caveats(results),
+        *setup.notices,
+    ]
     title = f"Aggregate or not? {sweep.dataset}, {sweep.noise.kind.name} noise"
-    sections = functools.partial(_sections, results, setup)
+    sections = functools.partial(page.sections, results, setup)
     return Report(lines, summary, files, wrapped=False, title=title, sections=sections, credit=formats.WEI)
 
 
@@ -77,6 +84,11 @@ def _caveats(results: "Sweep") -> list[str]:
         lines.append(f"The corrected losses use transition matrices {_SOURCES[sweep.correction.transition]}.")
     if sweep.aggregation.method == "majority":
         lines.append("EM gave all labels one pooled confusion matrix (aggregation.method is majority).")
+    if stopped := results.cells["em_converged"].eq(False).sum():
+        lines.append(
+            f"EM had not converged after {count(sweep.aggregation.max_steps, 'round')} (aggregation.max_steps) for "
+            f"{stopped:,} of the {results.cells['em_converged'].count():,} models that use it: see em_converged."
+        )
     if len(unstable):
         lines.append(
             f"In {count(len(unstable), 'model')}, backward correction magnified the loss over {SAFE_AMPLIFICATION} "
@@ -122,6 +134,27 @@ def _methods(results: "Sweep") -> list[str | Table]:
     ]
 
 
+def _chosen(results: "Sweep") -> list[str]:
+    sweep, cells = results.settings, results.cells
+    if not sweep.holdout or not cells["chosen_accuracy"].count():
+        return []
+    last, best, chosen = (percent(cells[name].mean()) for name in sweep.measures)
+    return [
+        f"The noisy labels of a held-out {100 * sweep.holdout:g}% chose each model's epoch. The mean accuracy there is "
+        f"{chosen}%, against {last}% at the last epoch and {best}% at the best."
+    ]
+
+
+def _scored_rules(results: "Sweep") -> pd.DataFrame:
+    return rules.summary(results.rules[results.rules["measure"] == "accuracy"]).query("settings > 0")
+
+
+def _rules(results: "Sweep") -> list[str]:
+    scored = _scored_rules(results)
+    regrets = "; ".join(f"{row.rule} {100 * row.mean_regret:.2f}" for row in scored.itertuples())
+    return [f"Mean regret of each rule for that choice, in points: {regrets}."] if len(scored) else []
+
+
 def _duels(results: "Sweep") -> list[str]:
     duels = results.duels.query("measure == 'accuracy'")
     if duels.empty:
@@ -161,114 +194,3 @@ def _paper(results: "Sweep", setup: wording.Setup) -> list[str]:
         f"Best-epoch accuracy on {count(total['num_cells'], 'cell')} of the paper's {setup.table}: "
         f"{percent(total['ours'])}% here, {percent(total['paper'])}% there."
     ]
-
-
-def _sections(results: "Sweep", setup: wording.Setup) -> list[Section]:
-    from labelsep.report import plots  # Only a page needs matplotlib, which is slow to import.
-    from labelsep.workflows.sweep import figures
-
-    sweep, is_built_in = results.settings, grid.is_built_in(results.settings)
-    naming = dict.fromkeys(name for cell in grid.cells(sweep) for name in cell.columns)
-    failed = results.cells.loc[results.cells["status"] != "ok", [*naming, "status"]].astype(object).fillna("")
-    has_history = isinstance(sweep, ImageGrid) and len(results.curves)
-    sections = [
-        Section(
-            "The methods side by side",
-            "Test accuracy after the last epoch, as the mean over seeds with its standard error. Choosing the best of "
-            "many settings on these figures flatters it.",
-            None if is_built_in else Figure("methods.png", plots.png(figures.methods(results, "accuracy"))),
-        ),
-        Section(
-            "Separate or aggregate?",
-            "The lead of training on all of an item's labels (separate) over the better of training on their majority "
-            "vote or on EM's label, in points of test accuracy after the last epoch. A strong colour marks a clear "
-            "lead: p < 0.05 in a paired t-test over seeds, with no correction for the number of tests.",
-            Figure("separate_or_aggregate.png", figures.duels(results)) if len(results.duels) else None,
-        ),
-        Section(
-            "Which treatment wins",
-            "The colour is the treatment with the highest mean test accuracy, and the number is its lead over the "
-            "next, in points. Treatments that tie share a cell, and a strong colour marks a clear lead. With the ce "
-            "loss, two more can take part: posterior trains on EM's class probabilities, and likelihood maximises the "
-            "probability of the labels under EM's model of the annotators.",
-            Figure("winners.png", figures.winners(results)) if len(results.winners) else None,
-        ),
-        Section(
-            f"Accuracy at the best epoch (the paper's Figure {setup.figure})",
-            "Means over seeds, with bands of one standard error. The paper plots only the better of majority and em. "
-            "It picks the epoch with the test labels, which is optimistic, and hides how much a model overfits.",
-            Figure(f"figure{setup.figure}.png", figures.curves(results, "best_accuracy")),
-        ),
-        Section(
-            "Accuracy at the last epoch",
-            f"The same models at the end, with no help from the test labels. Each is {setup.training}.",
-            Figure("last_epoch.png", figures.curves(results, "accuracy")),
-        ),
-        Section(
-            "Learning curves",
-            "Test accuracy after each epoch, as the mean over seeds. A curve that peaks and then falls is a network "
-            "that has begun to memorise the wrong labels. metrics.jsonl has these numbers, and the loss.",
-            Figure("learning_curves.png", figures.learning(results)) if has_history else None,
-        ),
-        Section(
-            f"Beside the paper's {setup.table}",
-            f"Mean best-epoch accuracy in percent, over the cells that both have. {setup.differences}",
-            tables=(("By loss and treatment", _paper_table(results.paper)),) if len(results.paper) else (),
-        ),
-        Section(
-            "The whole grid",
-            "Test accuracy in percent: the mean over seeds and its standard error, then the paper's number in "
-            "brackets where it has one. n marks a mean over fewer seeds, because the others failed.",
-            tables=tuple((name, _grid_table(results, measure)) for measure, name in MEASURES.items()),
-        ),
-        Section(
-            "t-tests (the paper's Table 5)",
-            "As in the paper, each sample has one value per loss and K in the range; here it is the mean over seeds. "
-            "A positive difference favours A, and p < 0.05 rejects equal means. The values share their data, so the "
-            "p-values are rough. The t_test field chooses between the paired test and the independent one, which is "
-            "what the paper's numbers come from.",
-            tables=tuple((MEASURES[measure], _test_table(part)) for measure, part in results.tests.groupby("measure")),
-        ),
-        Section(
-            "Failed models",
-            "These have no accuracy. Treatments are compared only on the seeds that all of them finished.",
-            tables=((count(len(failed), "model"), failed),) if len(failed) else (),
-        ),
-    ]
-    return [section for section in sections if section.figure or section.tables]
-
-
-def _paper_table(paper: pd.DataFrame) -> pd.DataFrame:
-    table = paper[["loss", "treatment", "num_cells"]].rename(columns={"num_cells": "cells"})
-    difference = (paper["ours"] - paper["paper"]).map(lambda value: percent(value, signed=True))
-    return table.assign(ours=paper["ours"].map(percent), paper=paper["paper"].map(percent), difference=difference)
-
-
-def _grid_table(results: "Sweep", measure: str) -> pd.DataFrame:
-    def describe(cell: pd.Series) -> str:
-        text = percent(cell["mean"]) if cell["num_seeds"] else "failed"
-        text += f" ± {percent(cell['standard_error'])}" if cell["num_seeds"] > 1 else ""
-        text += f", n = {cell['num_seeds']}" if 0 < cell["num_seeds"] < results.settings.num_seeds else ""
-        return f"{text} [{percent(cell['paper'])}]" if pd.notna(cell["paper"]) else text
-
-    means = results.means.query("measure == @measure")
-    means = means.assign(text=means.apply(describe, axis=1), K="K = " + means["K"].astype(str))
-    means = means.sort_values("loss", key=lambda names: names.map(results.variants.index), kind="stable")
-    table = means.pivot_table("text", ["loss", "epsilon", "treatment"], "K", aggfunc="first", sort=False)
-    return table.reset_index().rename(columns={"epsilon": "noise rate"})
-
-
-def _test_table(tests: pd.DataFrame) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "noise rate": tests["epsilon"],
-            "K": tests["K_range"],
-            "A": tests["treatment_a"],
-            "B": tests["treatment_b"],
-            "test": tests["test"],
-            "pairs": tests["num_pairs"],
-            "A - B, points": tests["mean_difference"].map(lambda value: percent(value, signed=True)),
-            "t": tests["statistic"].map(lambda value: formats.number(value, ".2f")),
-            "p": tests["p_value"].map(lambda value: formats.number(value, ".3f")),
-        }
-    )

@@ -10,13 +10,14 @@ import jax
 import numpy as np
 
 from labelsep import _options, choosing
-from labelsep.datasets.labelled import Dataset
+from labelsep.datasets.labelled import Dataset, Halves
 from labelsep.errors import InputError
-from labelsep.methods import Noise, Objective
+from labelsep.methods import Method, Objective
 from labelsep.models import vectors
 from labelsep.models.network import Network
+from labelsep.noise_kinds import Noise
 from labelsep.training import cluster, driver, mesh, vmapped
-from labelsep.workflows.sweep import data, grid, simulate
+from labelsep.workflows.sweep import data, grid, measures, simulate
 from labelsep.workflows.sweep.grid import Cell
 from labelsep.workflows.sweep.options import Annotators, Data, VectorGrid
 
@@ -32,9 +33,11 @@ def read(values: Mapping[str, Any]) -> tuple[VectorGrid, Dataset]:
         dataclasses.replace(sweep, dataset=name, noise=_annotators(sweep, dataset)), dataset.num_classes
     )
     digests = {"the digest of the data": data.digest(dataset)} if name == data.OWN or given.votes is not None else {}
-    split = dataset.split(np.random.default_rng(sweep.seed).spawn(2)[0], standardize=sweep.standardize)
-    batch_size = min(sweep.batch_size, len(split.labels))
-    sweep = grid.with_tried_losses(sweep, dataset.num_classes, batch_size)
+    split = _split(sweep.seed, sweep, dataset)
+    grid.check_holdout(sweep, len(split.labels))
+    batch_size = min(sweep.batch_size, sweep.num_kept(len(split.labels)))
+    width = max(sweep.noise.num_labels) if split.votes is None else split.votes.shape[1]
+    sweep = grid.with_tried_losses(sweep, dataset.num_classes, batch_size, choosing.Item(width, split.features[0]))
     if not isinstance(sweep.model, str):
         digests["the digest of the model"] = choosing.model_digest(
             sweep.model, split.features, dataset.num_classes, batch_size
@@ -49,13 +52,13 @@ def _annotators(sweep: VectorGrid, dataset: Dataset) -> Annotators:
     """Returns the simulated annotators, or those behind the given votes."""
     noise, votes = sweep.noise, dataset.votes
     if votes is None:
-        if noise.kind.function is None:
-            raise InputError("noise.kind is human, but there are no votes. Give them, or use symmetric or instance.")
+        if noise.kind.kind == "human":
+            raise InputError(
+                "noise.kind is human, but there are no votes. Give them, or use a noise such as symmetric."
+            )
         return noise
-    if noise.kind.kind not in ("symmetric", "human") or tuple(_options.listed(noise.rates)) not in (
-        (),
-        Annotators.rates,
-    ):
+    has_rates = tuple(_options.listed(noise.rates)) not in ((), Annotators.rates)
+    if noise.kind.kind not in ("symmetric", "human") or has_rates or noise.matrices is not None:
         raise InputError("votes take the place of simulated labels, so leave out the noise and its rates.")
     most = int((votes >= 0).sum(axis=1).max())
     if max(noise.num_labels, default=0) > most:
@@ -79,16 +82,18 @@ def train(
     network = (
         Network(sweep.model, (digest, id(sweep.model)))
         if digest
-        else vectors.network(sweep.model, sweep.hidden, dataset.num_classes)
+        else vectors.network(sweep.model, sweep.hidden, dataset.num_classes, sweep.output == "random")
     )
     trainer, prepare, todo = driver.Driver(_CPU_WIDTH, average=False, chunk_size=chunk_size), None, defaultdict(list)
     for cell in cells:
         todo[cell.seed].append(cell)
-    forms = {method: method.criterion.form(sweep.correction) for method in sweep.methods}
-    counts = Counter(forms[cell.method] for cell in grid.cells(dataclasses.replace(sweep, num_seeds=1)))
+    one_seed = dataclasses.replace(sweep, num_seeds=1)
+    every = [*grid.cells(one_seed), *grid.ceilings(one_seed)]
+    forms = {cell.method: cell.method.criterion.form(sweep.correction) for cell in every}
+    counts = Counter(forms[cell.method] for cell in every)
     for seed in sorted(todo):
         truth, inputs, test_labels = _draw(seed, sweep, dataset, network)
-        prepare = prepare or _first_stage(sweep, truth, dataset.num_classes)
+        prepare = prepare or _first_stage(sweep, list(forms), truth, dataset.num_classes)
         shapes = zip(forms.values(), prepare.result_shapes, strict=True)
         plan = {form: (_tuned(own.objective, sweep, {}), counts[form]) for form, own in shapes}
         jobs = (
@@ -97,16 +102,17 @@ def train(
                 forms[cell.method],
                 _tuned(own.objective, sweep, dict(cell.training)),
             )
-            for cell, own in _prepared(sweep, todo[seed], prepare, truth)
+            for cell, own in _prepared(list(forms), todo[seed], prepare, truth)
         )
         for chunk in trainer.train(network, inputs, plan, jobs):
             yield {cell: _row(cell, own, outcome, test_labels) for (cell, own), outcome in chunk}
 
 
 def _row(cell: Cell, prepared: simulate.Prepared, outcome: vmapped.Outcome, test_labels: np.ndarray) -> dict[str, Any]:
-    curve = np.mean(outcome.predictions == test_labels, axis=1)
-    row = cell.columns | simulate.measurements(prepared, curve, bool(outcome.finite))
-    return row | {"curve": curve.tolist() if row["status"] == "ok" else []}
+    curves = measures.scores(prepared, outcome.predictions, test_labels)
+    row = cell.columns | measures.columns(prepared, cell.method, curves, bool(outcome.finite))
+    kept = {"curve": "accuracy", "agreements": "agreement"} if row["status"] == "ok" else {}
+    return row | {key: curves[name].tolist() for key, name in kept.items() if name in curves}
 
 
 def _tuned(objective: Objective, sweep: VectorGrid, swept: dict[str, float]) -> Objective:
@@ -117,16 +123,28 @@ def _tuned(objective: Objective, sweep: VectorGrid, swept: dict[str, float]) -> 
     return objective._replace(**own)
 
 
+def _split(seed: int, sweep: VectorGrid, dataset: Dataset) -> Halves:
+    """Returns a seed's split. If the last training items are to be held out, they are a random sample."""
+    rng = np.random.default_rng(seed).spawn(2)[0]
+    split = dataset.split(rng, standardize=sweep.standardize)
+    if not sweep.holdout:
+        return split
+    rows = rng.permutation(len(split.labels))
+    votes = None if split.votes is None else split.votes[rows]
+    return split._replace(features=split.features[rows], labels=split.labels[rows], votes=votes)
+
+
 def _draw(
     seed: int, sweep: VectorGrid, dataset: Dataset, network: Network
 ) -> tuple[simulate.Truth, vmapped.Inputs, np.ndarray]:
     """Returns everything that depends on the seed alone, placed on the devices; and the test labels."""
-    split_rng, order_rng = np.random.default_rng(seed).spawn(2)
-    split = dataset.split(split_rng, standardize=sweep.standardize)
+    split, order_rng = _split(seed, sweep, dataset), np.random.default_rng(seed).spawn(2)[1]
+    kept = sweep.num_kept(len(split.labels))
     noise_key, dropout_key, params, statistics = _initialize(seed, split.features[:1], network)
-    order = vmapped.minibatch_order(order_rng, np.arange(len(split.labels)), sweep.epochs, sweep.batch_size)
+    order = vmapped.minibatch_order(order_rng, np.arange(kept), sweep.epochs, sweep.batch_size)
     stops = order.shape[1] * np.arange(1, len(order) + 1)
-    arrays = (order.reshape(stops[-1], -1), stops, stops[-1], split.features, split.test_features)
+    classified = np.concatenate([split.test_features, split.features[kept:]])
+    arrays = (order.reshape(stops[-1], -1), stops, stops[-1], split.features, classified)
     inputs = vmapped.Inputs(params, *arrays, statistics, dropout_key)
     key, inputs, labels, votes = mesh.replicate((noise_key, inputs, split.labels, split.votes))
     return simulate.Truth(key, inputs.features, labels, votes), inputs, split.test_labels
@@ -139,15 +157,15 @@ def _initialize(seed: int, example: np.ndarray, network: Network) -> tuple[Any, 
     return jax.random.key_data(noise_key), jax.random.key_data(dropout_key), *network.init(weight_key, example)
 
 
-def _first_stage(sweep: VectorGrid, truth: simulate.Truth, num_classes: int) -> mesh.ChunkedMap:
+def _first_stage(sweep: VectorGrid, methods: list[Method], truth: simulate.Truth, num_classes: int) -> mesh.ChunkedMap:
     # One condition per core: vmapped EM would run every condition for as many rounds as the slowest needs.
     width = mesh.cells_per_device(len(sweep.conditions), simulate.bytes_per_condition(truth, sweep, num_classes), 1)
-    prepare = functools.partial(simulate.prepare, grid=sweep, methods=sweep.methods, num_classes=num_classes)
+    prepare = functools.partial(simulate.prepare, grid=sweep, methods=methods, num_classes=num_classes)
     return mesh.ChunkedMap(prepare, width, (np.float32(0), np.int32(0)), truth)
 
 
 def _prepared(
-    sweep: VectorGrid, todo: list[Cell], prepare: mesh.ChunkedMap, truth: simulate.Truth
+    methods: list[Method], todo: list[Cell], prepare: mesh.ChunkedMap, truth: simulate.Truth
 ) -> Iterator[tuple[Cell, Any]]:
     """Runs the first stage lazily, once for each (noise rate, K) that has a cell to train."""
     by_condition = defaultdict(list)
@@ -158,5 +176,5 @@ def _prepared(
         chunk = conditions[start : start + prepare.size]
         results = prepare([(np.float32(rate), np.int32(num_labels)) for rate, num_labels in chunk], truth)
         for condition, found in zip(chunk, results, strict=True):
-            by_method = dict(zip(sweep.methods, found, strict=True))
+            by_method = dict(zip(methods, found, strict=True))
             yield from ((cell, by_method[cell.method]) for cell in by_condition[condition])

@@ -11,8 +11,9 @@ import numpy as np
 
 from labelsep import aggregation, choosing, transition, treatments
 from labelsep.errors import InputError
-from labelsep.methods import NOISES, Method, Noise, Objective, asked
-from labelsep.treatments import TREATMENTS, Treatment
+from labelsep.methods import Method, asked
+from labelsep.noise_kinds import Noise
+from labelsep.treatments import IN_GRIDS, Treatment
 from labelsep.workflows.sweep.options import Grid
 
 _Grid = TypeVar("_Grid", bound=Grid)
@@ -34,11 +35,31 @@ class Prepared(NamedTuple):
         objective: What to train toward.
         label_error: The share of the treatment's weight that is on wrong classes.
         amplification: Of the matrix that the loss uses; NaN if it uses none.
+        em_steps: The rounds of the EM that it depends on; NaN if there is none.
+        em_converged: 1 if that EM met its stopping rule, 0 if not, and otherwise NaN.
+        matrix: `[C, C]` of the treated labels, measured against the clean ones.
+        prior: `[C]` the clean classes' frequencies.
+        num_items: The labelled items that are trained on.
+        num_labels: The harmonic mean of their numbers of labels.
+        held_out: `[H, C]` the vote shares of the items that are not trained on.
     """
 
-    objective: Objective
-    label_error: jax.Array
-    amplification: jax.Array
+    objective: Any
+    label_error: Any
+    amplification: Any
+    em_steps: Any
+    em_converged: Any
+    matrix: Any
+    prior: Any
+    num_items: Any
+    num_labels: Any
+    held_out: Any
+
+
+def needs_em(method: Method, grid: Grid) -> bool:
+    """Returns whether the method's objective depends on EM."""
+    by_matrix = "transition" in method.loss.needs and grid.correction.transition == "em"
+    return by_matrix or method.treatment.kind in ("em", "posterior", "likelihood")
 
 
 def bytes_per_condition(truth: Truth, grid: Grid, num_classes: int) -> int:
@@ -54,11 +75,17 @@ def prepare(
     noise_key, tie_key = jax.random.split(truth.key)
     rate, num_labels = condition
     votes, correction = _votes(noise_key, truth, rate, num_labels, grid, num_classes), grid.correction
+    kept = grid.num_kept(len(votes))
+    held_out = aggregation.vote_shares(votes[kept:], num_classes) if kept < len(votes) else jnp.zeros((0, num_classes))
+    votes, labels = votes[:kept], truth.labels[:kept]
+    clean, counts = jax.nn.one_hot(labels, num_classes), (votes >= 0).sum(axis=1)
     evidence = treatments.evidence_of(tie_key, votes, num_classes, **vars(grid.aggregation))
+    evidence = evidence._replace(clean=lambda: clean)
+    sizes = (clean.mean(axis=0), (counts > 0).sum(), 1 / (1 / counts.clip(1)).mean(where=counts > 0))
 
     @functools.cache
     def treated(treatment: Treatment) -> jax.Array:
-        if treatment.kind in TREATMENTS:
+        if treatment.kind in IN_GRIDS:
             return treatment.function(evidence)
         if truth.votes is not None:
             return _own_targets(treatment, tie_key, votes, num_classes)
@@ -75,32 +102,30 @@ def prepare(
         return estimate.transition, jax.nn.softmax(jnp.log(estimate.prior) + scores)
 
     @functools.cache
+    def measured(treatment: Treatment) -> tuple[jax.Array, jax.Array]:
+        """Returns the treatment's share of weight on wrong classes, and its matrix."""
+        beliefs = evidence.posterior() if treatment.kind == "likelihood" else treated(treatment)
+        return jnp.sum(beliefs * (1 - clean)) / beliefs.sum(), transition.measured(labels, beliefs)
+
+    @functools.cache
     def matrix_of(treatment: Treatment) -> jax.Array:
         """Each treatment has its own matrix. Only `measured` looks at the clean labels."""
         if correction.transition == "hoc" and treatment.kind == "separate":
             return transition.shrink(by_hoc()[0], correction.shrinkage)
-        classes = {"measured": lambda: truth.labels, "em": evidence.posterior, "hoc": lambda: by_hoc()[1]}
+        classes = {"measured": lambda: labels, "em": evidence.posterior, "hoc": lambda: by_hoc()[1]}
         found = transition.measured(classes[correction.transition](), treated(treatment))
         return transition.shrink(found, correction.shrinkage)
 
     def cell(method: Method) -> Prepared:
-        targets = treated(method.treatment)
         matrix = matrix_of(method.treatment) if "transition" in method.loss.needs else None
-        beliefs = evidence.posterior() if method.treatment.kind == "likelihood" else targets
-        wrong = jnp.sum(beliefs * (1 - jax.nn.one_hot(truth.labels, num_classes))) / beliefs.sum()
-        amplification = jnp.array(jnp.nan) if matrix is None else transition.amplification(matrix)
-        return Prepared(method.criterion.objective(targets, correction, matrix), wrong, amplification)
+        objective = method.criterion.objective(treated(method.treatment), correction, matrix, votes=votes)
+        amplification = jnp.nan if matrix is None else transition.amplification(matrix)
+        fit = evidence.fit(method.treatment.kind == "em") if needs_em(method, grid) else None
+        em = jnp.array([jnp.nan, jnp.nan] if fit is None else [fit.num_steps, fit.converged], float)
+        wrong, own = measured(method.treatment)
+        return Prepared(objective, wrong, jnp.asarray(amplification), em[0], em[1], own, *sizes, held_out)
 
     return list(map(cell, methods))
-
-
-def measurements(prepared: Prepared, curve: np.ndarray, is_finite: bool) -> dict[str, Any]:
-    """Returns a cell's columns of `results.csv`, from its test accuracy after each epoch."""
-    status = "singular" if np.isinf(prepared.amplification) else "ok" if is_finite else "diverged"
-    curve = curve if status == "ok" else np.array([np.nan])
-    values = {"accuracy": curve[-1], "best_accuracy": curve.max()}
-    values |= {"label_error": prepared.label_error, "amplification": prepared.amplification}
-    return {**{name: float(value) for name, value in values.items()}, "status": status}
 
 
 def _votes(key: jax.Array, truth: Truth, rate: Any, num_labels: Any, grid: Grid, num_classes: int) -> jax.Array:
@@ -112,7 +137,7 @@ def _votes(key: jax.Array, truth: Truth, rate: Any, num_labels: Any, grid: Grid,
         lots = jax.random.uniform(key, truth.votes.shape) + 2 * (truth.votes < 0)
         return jnp.where(lots.argsort(axis=1).argsort(axis=1) < num_labels, truth.votes, -1)
     draw = functools.partial(_simulated, noise, key, truth, rate, num_classes)
-    if noise.kind in NOISES:  # A built-in annotator's labels do not depend on how many others there are.
+    if noise.extends:
         return jnp.where(jnp.arange(most) < num_labels, draw(most), -1)
     return _at_each_k(lambda k: jnp.pad(draw(k), ((0, 0), (0, most - k)), constant_values=-1), grid, num_labels)
 
@@ -142,7 +167,7 @@ def _own_targets(treatment: Treatment, key: jax.Array, votes: jax.Array, num_cla
 
 def checked(grid: _Grid, truth: Truth, num_classes: int) -> _Grid:
     """Tries the user's noise and treatments at every noise rate and K, and returns the grid with their digests."""
-    noise, rules = grid.noise.kind, [own for own in grid.treatments if own.kind not in TREATMENTS]
+    noise, rules = grid.noise.kind, [own for own in grid.treatments if own.kind not in IN_GRIDS]
     if noise.kind and not rules:
         return grid
     what, sizes = f"The noise {noise.name}", grid.noise.num_labels

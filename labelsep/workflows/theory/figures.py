@@ -2,13 +2,14 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from labelsep.report import plots
 
 _THEOREMS = {"ce": "Theorem 3.4, ce", "backward": "Theorem 4.2, backward", "peer": "Theorem 4.6, peer"}
 
 
-def aggregated_noise(table: pd.DataFrame) -> bytes:
+def aggregated_noise(table: pd.DataFrame) -> Figure:
     """Draws Figure 1: the noise rate that aggregation leaves."""
     figure, ((panel,),) = plots.grid(1, 1, (7.5, 3.6))
     for index, (rate, line) in enumerate(table.groupby("epsilon")):
@@ -20,10 +21,10 @@ def aggregated_noise(table: pd.DataFrame) -> bytes:
     plots.square_root_axis(panel, sorted(set(table["K"])))
     panel.set(xlabel="labels per item, K (square-root scale)", ylabel="wrong labels after aggregation (%)")
     panel.grid(axis="y", alpha=0.3)
-    return plots.png(figure)
+    return figure
 
 
-def richness(table: pd.DataFrame) -> bytes:
+def richness(table: pd.DataFrame) -> Figure:
     """Draws Figure 2: eta against K."""
     figure, ((panel,),) = plots.grid(1, 1, (7.5, 3.6))
     for index, (delta, line) in enumerate(table.groupby("delta")):
@@ -32,10 +33,10 @@ def richness(table: pd.DataFrame) -> bytes:
     panel.plot([], [], ":", color="black", linewidth=1, label="before the clamp at 1")
     panel.set(xlabel="labels per item, K", ylabel="richness, η")
     panel.grid(axis="y", alpha=0.3)
-    return plots.png(figure)
+    return figure
 
 
-def margins(table: pd.DataFrame) -> bytes:
+def margins(table: pd.DataFrame) -> Figure:
     """Draws Figure 3, in product form: each bias theorem's margin against K."""
     figure, (panels,) = plots.grid(1, len(_THEOREMS), (3.6, 3.2))
     for panel, (loss, title) in zip(panels, _THEOREMS.items(), strict=True):
@@ -47,4 +48,4 @@ def margins(table: pd.DataFrame) -> bytes:
         if part["margin"].isna().all():
             panel.text(0.5, 0.75, "does not apply to this matrix", ha="center", transform=panel.transAxes)
     panels[0].set_ylabel("g (b - s) - a\nabove 0: separate; below 0: aggregate")
-    return plots.png(figure)
+    return figure
