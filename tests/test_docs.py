@@ -39,8 +39,9 @@ def test_each_example_of_a_shape_holds_the_same_labels(tmp_path):
         assert votes.to_dict() == {("img1", "cat"): 2, ("img2", "cat"): 1, ("img2", "dog"): 1}, text
 
 
-def test_the_errata_name_real_tests():
-    named = set(re.findall(r"`(test_\w+)`", (ROOT / "docs/errata.md").read_text(encoding="utf-8")))
+@pytest.mark.parametrize("page", ["errata.md", "reproducing.md"])
+def test_the_tests_that_a_page_names_exist(page):
+    named = set(re.findall(r"`(test_\w+)`", (ROOT / "docs" / page).read_text(encoding="utf-8")))
     defined = {name for path in ROOT.glob("tests/**/*.py") for name in re.findall(r"def (test_\w+)", path.read_text())}
     assert named
     assert named <= defined

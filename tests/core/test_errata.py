@@ -141,30 +141,24 @@ def test_table1_german_em_trails_majority_on_clean_labels():
     assert case(0.2, 49)[1][0, 1] < 2e-6
 
 
-def decided_cells(table, accuracy):
-    """The published cells in which separation and the better aggregate differ by more than 0.05 points."""
-    cells = table.assign(accuracy=accuracy).pivot_table(
-        "accuracy", ["dataset", "noise", "loss", "epsilon", "K"], "treatment"
-    )
-    lead = (cells["separate"] - cells[["majority", "em"]].max(axis=1)).round(4)
-    return (lead[lead.abs() > 0.05] > 0).rename("separate_won").reset_index()
+def leads(table):
+    """The lead in points of separation over the better aggregate, in each published cell."""
+    cells = table.pivot_table("paper_accuracy", ["dataset", "noise", "loss", "epsilon", "K"], "treatment")
+    return (100 * (cells["separate"] - cells[["majority", "em"]].max(axis=1))).round(4).reset_index(name="lead")
 
 
 def test_table6_favours_separation_as_noise_rises():
-    table = published.accuracies("cifar10")
-    assert decided_cells(table, 100 * table["paper_accuracy"]).groupby("epsilon")["separate_won"].sum().tolist() == [
-        5,
-        8,
-        13,
-        22,
-    ]
+    cells = leads(published.accuracies("cifar10"))
+    assert (cells["lead"] > 0.05).groupby(cells["epsilon"]).sum().tolist() == [5, 8, 13, 22]
 
 
-@pytest.mark.parametrize(("name", "expected"), [("table1", (65, 46, 20, 45, 32)), ("table6", (141, 93, 61, 88, 114))])
+@pytest.mark.parametrize(
+    ("name", "right", "regrets"),
+    [("table1", [46, 20, 45, 32, 46], [0.29, 1.79, 0.35, 1.13, 0.29]), ("table6", [93, 61, 88, 114, 111], [2.04, 1.66, 2.08, 1.13, 0.38])],
+)
 @pytest.mark.slow
-def test_how_often_the_rules_name_the_published_winner(name, expected):
-    table = pd.concat(map(published.accuracies, ["breast", "german"] if name == "table1" else ["cifar10"]))
-    cells = decided_cells(table, 100 * table["paper_accuracy"])
+def test_how_often_the_rules_name_the_published_winner(name, right, regrets):
+    cells = leads(pd.concat(map(published.accuracies, ["breast", "german"] if name == "table1" else ["cifar10"])))
     said = []
     for cell in cells.itertuples():
         num_items, num_classes = {"breast": (285, 2), "german": (500, 2), "cifar10": (50_000, 10)}[cell.dataset]
@@ -175,8 +169,19 @@ def test_how_often_the_rules_name_the_published_winner(name, expected):
                 theory.printed_separates(*noisy, problem, loss=cell.loss),
                 theory.variance_verdict(*noisy, problem, loss=cell.loss).winner == Winner.SEPARATE,
                 theory.target_variance_verdict(*noisy).winner == Winner.SEPARATE,
+                theory.target_variance_verdict(*noisy, theory.HALF_PI).winner == Winner.SEPARATE,
             ]
         )
-    said = np.array(said)
-    assert (len(cells), *(said == cells[["separate_won"]].to_numpy()).sum(axis=0)) == expected
+    said, lead = np.array(said), cells[["lead"]].to_numpy()
+    assert ((said == (lead > 0)) & (abs(lead) > 0.05)).sum(axis=0).tolist() == right
+    assert_allclose(np.where(said, -lead, lead).clip(0).mean(axis=0), regrets, atol=0.005)
     assert not said[:, 0].any()
+
+
+def test_a_vote_between_two_classes_costs_at_most_half_pi():
+    def cost(rate, k):
+        verdict = theory.target_variance_verdict(*case(rate, k))
+        return (verdict.aggregate / verdict.separate).item()
+
+    assert max(cost(rate, k) for rate in (0.1, 0.3, 0.45, 0.499) for k in (3, 9, 49)) < theory.HALF_PI
+    assert cost(0.4999, 999) == pytest.approx(theory.HALF_PI, abs=0.002)

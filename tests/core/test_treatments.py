@@ -34,6 +34,17 @@ def test_stopping_at_stable_labels_beats_running_on():
     assert stable > run_on + 0.01
 
 
+def test_class_frequencies_decide_no_tie_of_the_default_em():
+    """Most items get three different labels. The textbook EM gives those to whichever classes seem commonest."""
+    classes = np.arange(4000) % 10
+    table = noise.corrupt(KEY, classes, noise.symmetric(0.8, 10), 3)
+    default, textbook = (treatments.treat(KEY, table, 10, **how) for how in ({}, {"method": "one_coin"}))
+    assert_allclose(default["em"].mean(axis=0), 0.1, atol=0.015)
+    assert np.ptp(textbook["em"].mean(axis=0)) > 0.08
+    right = {name: default[name][np.arange(4000), classes].mean() for name in ("em", "majority")}
+    assert right["em"] == pytest.approx(right["majority"], abs=0.015)
+
+
 def test_an_unlabelled_item_has_no_targets():
     treated = treatments.treat(KEY, votes().at[3].set(-1), 2)
     assert sorted(treated) == sorted(treatments.NAMES)

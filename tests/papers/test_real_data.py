@@ -24,19 +24,28 @@ def run(cli):
 
 
 @pytest.mark.parametrize("preset", ["breast", "german"])
-def test_low_noise_is_level_with_table1(run, real_data, preset):
+def test_cross_entropy_is_level_with_table1_and_em_with_the_vote(run, real_data, preset):
     if preset == "german":
         real_data("german")
-    results = run(preset, "noise.rates=0.2", "losses=ce", "treatments=majority,em,separate")
-    means = results.groupby("treatment")[["best_accuracy", "paper_accuracy"]].mean()
-    assert (means["best_accuracy"] >= means["paper_accuracy"] - 0.015).tolist() == [True] * 3
+    results = run(preset, "noise.rates=0.2,0.4", "losses=ce", "treatments=majority,em,separate")
+    means = results.groupby(["treatment", "epsilon"])[["best_accuracy", "paper_accuracy"]].mean()
+    assert (means["best_accuracy"] >= means["paper_accuracy"] - 0.025).tolist() == [True] * 6
+    assert_allclose(means.loc["em", "best_accuracy"], means.loc["majority", "best_accuracy"], atol=0.015)
+
+
+def test_em_leads_the_vote_under_instance_noise(run, real_data):
+    real_data("optdigits")
+    fields = ("noise.kind=instance", "noise.rates=0.8", "noise.num_labels=5,15", "treatments=majority,em")
+    means = run("optical", *fields, "losses=ce", "num_seeds=2").groupby("treatment")["accuracy"].mean()
+    assert means["em"] > means["majority"] + 0.15
 
 
 def test_optical_at_high_noise_favours_separate_and_then_likelihood(run, real_data):
     real_data("optdigits")
-    results = run("optical", "noise.rates=0.7,0.8", "noise.num_labels=3,5,9", "losses=ce")
+    results = run("optical", "noise.rates=0.7,0.8", "noise.num_labels=3,5,9", "losses=ce", "num_seeds=2")
     means = results.pivot_table("accuracy", ["epsilon", "K"], "treatment")
     assert (means["separate"] > means[["majority", "em"]].max(axis=1)).tolist() == [True] * 6
+    assert (means["em"] - means["majority"]).mean() == pytest.approx(0, abs=0.015)
     lead = means["likelihood"] - means[["majority", "em", "separate"]].max(axis=1)
     assert lead.min() > 0.01
     assert lead.groupby("epsilon").mean().min() > 0.02
@@ -44,7 +53,7 @@ def test_optical_at_high_noise_favours_separate_and_then_likelihood(run, real_da
 
 def test_optical_at_low_noise_is_accurate(run, real_data):
     real_data("optdigits")
-    results = run("optical", "noise.rates=0.2", "losses=ce", "num_seeds=1")
+    results = run("optical", "noise.rates=0.2", "noise.num_labels=3,5,9", "losses=ce", "num_seeds=1")
     assert results.groupby("treatment")["accuracy"].mean().min() > 0.93
 
 

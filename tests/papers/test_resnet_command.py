@@ -109,7 +109,7 @@ def test_the_papers_numbers_appear_only_in_its_own_setting(cifar, preset, number
     def summarize(plan):
         measured = {"accuracy": 0.5, "best_accuracy": 0.6, "status": "ok", "label_error": 0.1, "amplification": np.nan}
         return comparison.summarize(
-            plan, [cell.columns | measured | {"history": [], "precision": ""} for cell in grid.cells(plan)]
+            plan, {cell: cell.columns | measured | {"history": [], "precision": ""} for cell in grid.cells(plan)}
         )
 
     partial, _ = read(preset)

@@ -21,7 +21,7 @@ def summarize(make_sweep):
             value = accuracies[cell.method.treatment.name][cell.seed]
             measures = {"accuracy": value, "best_accuracy": value + 0.01, "label_error": 0.1, "amplification": np.nan}
             rows.append({**cell.columns, **measures, "status": "diverged" if np.isnan(value) else "ok"})
-        return comparison.summarize(grid, rows)
+        return comparison.summarize(grid, dict(zip(cells(grid), rows, strict=True)))
 
     return run
 

@@ -1,7 +1,5 @@
 import dataclasses
-import json
 from functools import partial
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -11,17 +9,15 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from labelsep import config, losses, noise, settings, theory
+from labelsep import losses, noise, settings, theory
 from labelsep.datasets import uci
 from labelsep.methods import LOSSES, Method
 from labelsep.models import vectors
-from labelsep.papers.liu import options as liu_options
 from labelsep.training import driver, mesh, vmapped
 from labelsep.treatments import TREATMENTS
-from labelsep.workflows import flatten
 from labelsep.workflows.sweep import run as sweep
 from labelsep.workflows.sweep import simulate
-from labelsep.workflows.sweep.grid import CELL, cells, identity
+from labelsep.workflows.sweep.grid import CELL, cells
 
 GRID = {"num_seeds": 2, "noise__rates": (0.2, 0.4), "noise__num_labels": (2, 3, 9), "train__epochs": 20}
 # An accelerator's kernels and atomic sums depend on the shape of a chunk, and may move a few test items.
@@ -192,12 +188,3 @@ def test_chunks_are_split_among_the_devices():
     chunked = mesh.ChunkedMap(where, 3, np.int32(0), np.int32(0))
     results = chunked(list(np.arange(chunked.size - 1, dtype=np.int32)), np.int32(10))
     assert results == [(10 + index, index // 3) for index in range(3 * jax.local_device_count() - 1)]
-
-
-def test_unfinished_runs_are_still_found_by_the_settings_that_they_were_stored_with(make_sweep):
-    stored = json.loads((Path(__file__).parents[1] / "models/v1_unfinished.json").read_text())
-    table = liu_options.read(flatten(config.load("balance_binary")))
-    assert (
-        json.loads(json.dumps({"breast": flatten(identity(make_sweep())), "balance_binary": table.identity()}))
-        == stored
-    )

@@ -27,6 +27,7 @@ _TREATMENTS = {
     "likelihood": "keep all labels, and model who gave them",
 }
 _RULES = {"bias": "bias bound", "variance": "variance bound", "target_variance": "variance of the target (ours)"}
+_RULES["half_pi"] = "variance of the target, with a threshold of pi/2 (ours)"
 
 
 def build(results: AdviceResults) -> Report:

@@ -151,10 +151,11 @@ def check_holdout(grid: Grid, num_items: int) -> None:
 
 
 def is_built_in(grid: Grid) -> bool:
-    """Returns whether the grid has only built-in treatments and losses, under their own names, and no further axes."""
+    """Returns whether the grid has only built-in treatments, plain and corrected losses, and no further axes."""
     is_own = any(x != IN_GRIDS.get(x.name) for x in grid.treatments) or any(
         x != LOSSES.get(x.name) for x in grid.losses
     )
+    is_own |= any(x.name not in ("ce", "backward", "forward", "peer") for x in grid.losses)
     return not is_own and all(len(values) == 1 for values in grid.axes.values())
 
 

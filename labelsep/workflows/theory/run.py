@@ -15,7 +15,7 @@ from labelsep.theory._bounds import LOSSES, VACUOUS_VARIANCE
 from labelsep.workflows.theory.options import Question
 from labelsep.workflows.theory.result import TheoryResults
 
-_RULES = (*itertools.product(("bias", "variance"), LOSSES), ("target_variance", "backward"))
+_RULES = (*itertools.product(("bias", "variance"), LOSSES), ("target_variance", "backward"), ("half_pi", "backward"))
 _FIGURE_K = (1, 3, 5, 9, 15, 25, 49)
 _FIGURE_RATES = (0.2, 0.4, 0.6, 0.8)
 _FIGURE_CLASSES = 10
@@ -75,7 +75,8 @@ def _judge(case: tuple, sizes: theory.Problem) -> tuple[list[theory.Verdict], ja
     matrix, aggregated, prior, k = case
     found = [rule(*case, sizes, loss=x) for rule in (theory.bias_verdict, theory.variance_verdict) for x in LOSSES]
     errors = [theory.noise_constant(x, prior, loss="ce") for x in (matrix, aggregated)]
-    return [*found, theory.target_variance_verdict(*case)], jnp.stack([*errors, theory.richness(k, sizes.delta)])
+    found += [theory.target_variance_verdict(*case, threshold) for threshold in (1.0, theory.HALF_PI)]
+    return found, jnp.stack([*errors, theory.richness(k, sizes.delta)])
 
 
 def verdicts(problem: Question) -> pd.DataFrame:
