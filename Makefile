@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow test-exhaustive lint docs dist benchmark benchmark-sweep benchmark-reading benchmark-aggregate benchmark-advise benchmark-resnet benchmark-neighbours
+.PHONY: demo test test-slow test-exhaustive lint docs dist benchmark benchmark-sweep benchmark-reading benchmark-aggregate benchmark-advise benchmark-resnet benchmark-neighbours benchmark-methods benchmark-winners
 
 demo: .venv/has-dev
 	$(BIN)/python -m labelsep.main --config=breast
@@ -54,6 +54,12 @@ benchmark-resnet: .venv/has-benchmarks
 
 benchmark-neighbours: .venv/has-dev
 	$(BIN)/python benchmarks/neighbours_speed.py
+
+benchmark-methods: .venv/has-dev
+	$(BIN)/python benchmarks/methods_real.py
+
+benchmark-winners: .venv/has-dev
+	$(BIN)/python benchmarks/winner_map.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "labelsep needs Python 3.11 or newer: make PYTHON=python3.12")'

@@ -12,6 +12,6 @@ nav:
   - Your labels: [input-files.md, exports.md, aggregate.md, consensus.md, gold.md, hard-crowds.md]
   - Your model:
       [features.md, advise.md, single-labels.md, models.md, budget.md, images.md, embed.md, balance.md, fairness.md]
-  - Your methods: [sweep.md, flax.md]
+  - Your methods: [sweep.md, baselines.md, winners.md, flax.md]
   - The papers: [reproducing.md, results.md, grids.md, cifar.md, balance-tables.md, errata.md]
   - Reference: [configuration.md, clusters.md, library.md, speed.md, architecture.md, development.md]
