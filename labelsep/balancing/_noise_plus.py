@@ -67,6 +67,7 @@ def by_agreement(
     *,
     tolerance: ArrayLike = 1e-3,
     num_sweeps: int = _SWEEPS,
+    max_chance: ArrayLike = _MOST,
 ) -> Balanced:
     """Runs the paper's NOISE+, which flips labels until every label's `agreement` is that of the least agreeing one.
 
@@ -84,16 +85,24 @@ def by_agreement(
         num_classes: C.
         tolerance: A difference in agreement that ends a search. It says nothing of the sampling error.
         num_sweeps: How often each class is searched in turn, if there are more than two.
+        max_chance: The largest chance of a flip that is tried. A flip leaves nothing of a label at `1 - 1 / C`, so
+            with more than two classes the root can lie above the default.
     """
     labels = jnp.asarray(labels)
     statistic = partial(agreement, neighbours=neighbours, num_classes=num_classes)
     flipped = _flipper(key, labels, num_classes)
-    return _match(lambda chances: flipped(chances[labels]), statistic, labels, tolerance, num_sweeps)
+    return _match(lambda chances: flipped(chances[labels]), statistic, labels, tolerance, num_sweeps, max_chance)
 
 
 @partial(jax.jit, static_argnames="num_classes")
 def by_resampling(
-    key: jax.Array, labels: jax.Array, features: jax.Array, num_classes: int = 2, *, tolerance: ArrayLike = 1e-3
+    key: jax.Array,
+    labels: jax.Array,
+    features: jax.Array,
+    num_classes: int = 2,
+    *,
+    tolerance: ArrayLike = 1e-3,
+    max_chance: ArrayLike = _MOST,
 ) -> Balanced:
     """Runs `by_agreement` on a sample with equally many of each label, drawn after each trial flip (Appendix A.7).
 
@@ -116,7 +125,7 @@ def by_resampling(
         return agreement(labels, two_nearest(tie_key, features, jnp.where(kept, 0, -1)).indices, num_classes)
 
     flipped = _flipper(key, labels, num_classes)
-    return _match(lambda chances: flipped(chances[labels]), statistic, labels, tolerance, _SWEEPS)
+    return _match(lambda chances: flipped(chances[labels]), statistic, labels, tolerance, _SWEEPS, max_chance)
 
 
 @partial(jax.jit, static_argnames=("num_groups", "num_classes", "positives_only"))
@@ -130,6 +139,7 @@ def by_group(
     *,
     tolerance: ArrayLike = 1e-3,
     positives_only: bool = False,
+    max_chance: ArrayLike = _MOST,
 ) -> Balanced:
     """Flips all classes in the cleaner groups, until every group's `unanimity` is the least one's (Appendix A.9).
 
@@ -149,6 +159,7 @@ def by_group(
         num_classes: C.
         tolerance: As for `by_agreement`.
         positives_only: Count the items labelled 1 alone, as the paper does. That needs equally common classes.
+        max_chance: As for `by_agreement`.
     """
     labels, groups = jnp.asarray(labels), jnp.asarray(groups)
 
@@ -156,8 +167,11 @@ def by_group(
         counted = jnp.where(labels == 1, groups, -1) if positives_only else groups
         return unanimity(labels, neighbours, counted, num_groups)
 
+    def by_chances(chances: jax.Array) -> jax.Array:
+        return flipped(jnp.where(groups >= 0, chances[groups], 0))
+
     flipped = _flipper(key, labels, num_classes)
-    return _match(lambda chances: flipped(jnp.where(groups >= 0, chances[groups], 0)), statistic, labels, tolerance, 1)
+    return _match(by_chances, statistic, labels, tolerance, 1, max_chance)
 
 
 @partial(jax.jit, static_argnames="num_classes")
@@ -217,6 +231,7 @@ def _match(
     labels: jax.Array,
     tolerance: ArrayLike,
     num_sweeps: int,
+    max_chance: ArrayLike,
 ) -> Balanced:
     """Searches each entry's chance in turn, until its statistic is that of the entry whose was lowest."""
     before = statistic(labels)
@@ -229,7 +244,7 @@ def _match(
             values = statistic(flipped(state.chance.at[entry].set(chance)))
             return values[entry] - values[lowest]
 
-        root = _bisect(excess, tolerance)
+        root = _bisect(excess, tolerance, max_chance)
         chances, found = state.chance.at[entry].set(root.chance), state.found.at[entry].set(root.found)
         return _Root(chances, found, state.num_steps + root.num_steps)
 
@@ -239,7 +254,7 @@ def _match(
     return Balanced(flipped(chances), chances, before, statistic(flipped(chances)), end.found.all(), end.num_steps)
 
 
-def _bisect(excess: Callable[[jax.Array], jax.Array], tolerance: ArrayLike) -> _Root:
+def _bisect(excess: Callable[[jax.Array], jax.Array], tolerance: ArrayLike, max_chance: ArrayLike) -> _Root:
     """The chance at which a falling `excess` is zero. The first trial is of no flips, and the second of the most."""
 
     class Search(NamedTuple):
@@ -250,7 +265,7 @@ def _bisect(excess: Callable[[jax.Array], jax.Array], tolerance: ArrayLike) -> _
 
     def step(state: Search) -> Search:
         number = state.root.num_steps
-        chance = jnp.where(number < 2, number * _MOST, (state.low + state.high) / 2)
+        chance = jnp.where(number < 2, number * max_chance, (state.low + state.high) / 2)
         value = excess(chance)
         above, close = value > 0, jnp.abs(value) <= tolerance
         found = jnp.isfinite(value) & ~((number == 1) & (value > tolerance))
@@ -259,5 +274,5 @@ def _bisect(excess: Callable[[jax.Array], jax.Array], tolerance: ArrayLike) -> _
         return Search(low, high, _Root(chance, found, number + 1), done)
 
     zero, no = jnp.zeros(()), jnp.array(False)
-    start = Search(zero, zero + _MOST, _Root(zero, no, jnp.int32(0)), no)
+    start = Search(zero, zero + max_chance, _Root(zero, no, jnp.int32(0)), no)
     return jax.lax.while_loop(lambda state: ~state.done, step, start).root
