@@ -3,7 +3,8 @@
     labelsep balance_fair:adult
     labelsep balance_fair:compas --config.fairness.slack=0.02
 
-Each pair in noise.rates is the two groups' rates. Adult and COMPAS take under a minute each on two cores.
+Each pair in noise.rates is the two groups' rates. The slack is below the effects that the paper reports, and there are
+enough rows and seeds to see those. Adult takes a quarter of an hour or more, and COMPAS minutes.
 """
 
 from ml_collections import ConfigDict
@@ -16,6 +17,12 @@ def get_config(dataset: str = "adult") -> ConfigDict:
     config.table, config.dataset = "fair", dataset
     config.balance.variant = "unanimity"
     config.noise.rates = ((0.1, 0.3), (0.2, 0.3), (0.2, 0.4), (0.3, 0.4))
-    if dataset.strip().lower() == "fairface":
+    config.fairness.slack = 0.01
+    name = dataset.strip().lower()
+    if name == "adult":
+        config.data.resampling, config.train.epochs, config.num_seeds = "all", 5, 12
+    elif name == "compas":
+        config.num_seeds = 20
+    elif name == "fairface":
         config.noise.rates = ((0.0, 0.1), (0.0, 0.2), (0.1, 0.3), (0.2, 0.3), (0.2, 0.4))
     return config

@@ -1,18 +1,25 @@
 """The presets for Liu & Wang's tables, and their data."""
 
+import dataclasses
 import gzip
+import json
+import shlex
 import shutil
+from pathlib import Path
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
 
-from labelsep import config
+from labelsep import balancing, config, flags, noise
 from labelsep.datasets import adult_compas, published
 from labelsep.datasets.labelled import Records
 from labelsep.errors import InputError
-from labelsep.papers.liu import columns, options, splits
+from labelsep.papers.liu import columns, options, scores, splits, summary, unfinished
 from labelsep.papers.liu import run as tables
+from labelsep.training import vmapped
+from labelsep.training.journal import Journal
 from labelsep.workflows import flatten
 from labelsep.workflows.embed import run as embed
 
@@ -36,6 +43,10 @@ def clusters(monkeypatch):
         return [embed.Embedded(x, y, z if name == "fairface" else None) for x, y, z in parts]
 
     monkeypatch.setattr(embed, "public", public)
+
+
+def table_of(preset, *arguments):
+    return options.read(flatten(flags.parse(preset, list(arguments))[0]))
 
 
 def read(name):
@@ -64,7 +75,8 @@ def test_table_b1_balances_and_goes_on_after_a_stop(cli, clusters, monkeypatch, 
     assert cells.query("noise_plus == 1")["noise_rate"].mean() == pytest.approx(2 / 7, abs=0.03)
     gain = read("gains").query("measure == 'accuracy' and e_pos == 0.4 and method == 'ce'").iloc[0]
     assert gain["gain"] == pytest.approx(cells.groupby("noise_plus")["accuracy"].mean().diff()[1], abs=1e-5)
-    assert gain["gain"] > 0.02
+    errors, errors_after = 1 - cells.groupby("noise_plus")["accuracy"].mean()
+    assert errors_after < errors / 4  # The clusters do not overlap, so the unequal noise is what causes errors.
     assert len(read("results")) == 2 * 6 * 2
     assert read("means").query("measure == 'accuracy'")["paper"].notna().all()
     assert not (tmp_path / "out/unfinished").exists()
@@ -83,8 +95,14 @@ def test_table_b2(cli, clusters):
 @pytest.mark.parametrize("dataset", ["compas", pytest.param("fairface", marks=pytest.mark.slow)])
 @pytest.mark.slow
 def test_table_b3_meets_the_slack_in_training(cli, clusters, dataset):
-    assert cli(f"balance_fair:{dataset}", *QUICK, "--config.noise.rates=0.1,0.3", "--workdir=out")[0] == 0
-    cells = read("results")
+    command = f"balance_fair:{dataset}", *QUICK, "--config.noise.rates=0.1,0.3", "--config.fairness.slack=0.05"
+    status, printed, _ = cli(*command, "--workdir=out")
+    cells, printed = read("results"), " ".join(printed.split())
+    assert status == 0
+    floor = cells.query("method == 'lr' and noise_plus == 0")["fairness_floor"].mean()
+    assert f"a perfectly fair model would show a violation of {100 * floor:.1f} in place of lr," in printed
+    by_seed = cells.query("method == 'lr'").pivot(index="seed", columns="noise_plus", values="fairness_violation")
+    assert f"a standard error of {100 * (by_seed[1] - by_seed[0]).sem():.2f}," in printed
     assert cells.query("method == 'unconstrained'")["train_violation"].min() > 0.05
     assert cells.query("method != 'unconstrained'")["train_violation"].max() <= 0.05 + 1e-6
     assert cells.query("noise_plus == 1")["rate_spread"].max() < 0.06
@@ -99,6 +117,142 @@ def test_the_other_variants(cli, clusters, field):
     assert cli(*command)[0] == 0
     assert read("results").query("noise_plus == 1")["rate_spread"].mean() < (0.2 if "resampled" in field else 0.1)
     assert read("results").query("method == 'est_sl'")["accuracy"].min() > 0.95
+
+
+def test_all_rows_are_balanced_and_none_is_in_two_parts(monkeypatch):
+    cells = np.repeat(np.arange(4, dtype=np.int32), [400, 100, 600, 500])
+    items = Records(np.arange(1600, dtype=np.float32)[:, None], cells % 2, cells // 2)  # The feature names the row.
+    monkeypatch.setattr(splits, "_scaled", lambda train, test, _: (train, test))
+    split = splits.draw(table_of("balance_fair:adult"), items, None, seed=0)
+    trained, tested = (part.features[:, 0].astype(int) for part in (split.train, split.test))
+    assert np.bincount(cells[trained]).tolist() == [320] * 4
+    assert np.bincount(cells[np.unique(trained)]).tolist() == [320, 80, 320, 320]
+    assert np.bincount(cells[np.unique(tested)]).tolist() == [80, 20, 120, 100]
+    assert np.bincount(cells[tested], split.weights) == pytest.approx([1] * 4)
+    assert not set(trained) & set(tested)
+    assert not set(trained[split.held_out]) & set(trained[~split.held_out])
+    assert split.held_out.mean() == pytest.approx(0.1)
+    neighbours = trained[np.asarray(tables._neighbours(split, split.train.groups))]
+    assert (np.diff(np.sort(np.column_stack([trained, neighbours]))) > 0).all()  # Three different rows.
+    assert (items.groups[neighbours] == split.train.groups[:, None]).all()
+
+    with pytest.raises(InputError, match=r"Raise data\.num_train"):
+        splits.draw(table_of("balance_fair:adult", "--config.data.num_train=3"), items, None, seed=0)
+    with pytest.raises(InputError, match="repeats for its neighbours"):
+        table_of("balance_binary:adult", "--config.data.resampling=all", "--config.balance.variant=resampled")
+
+
+def test_the_violation_and_its_floor():
+    """Class 0 is never predicted 1. Class 1 is found in 160 of group 0's 400 items, and in 720 of group 1's 1,200."""
+    cells = np.repeat(np.arange(4), [50, 400, 50, 1200])
+    predictions = np.repeat([0, 1, 0, 0, 1, 0], [50, 160, 240, 50, 720, 480])
+    test = Records(np.zeros((1700, 0)), cells % 2, cells // 2)
+    for weights, overall, share in ((np.ones(1700), 0.55, 0.75), (1 / np.bincount(cells)[cells], 0.5, 0.5)):
+        deviation = share * np.sqrt(overall * (1 - overall) * (1 / 400 + 1 / 1200))
+        expected = {"violation": overall - 0.4, "floor": deviation * np.sqrt(2 / np.pi), "gap": 0.2}
+        found = scores.unfairness(predictions, test, weights)
+        assert found == pytest.approx({f"fairness_{name}": value for name, value in expected.items()}, rel=0.02)
+
+
+def test_the_error_of_the_mean_change_counts_seeds_and_not_settings():
+    rows = [
+        {"e_a": e_a, "e_b": 0.3, "method": "lr", "noise_plus": side, "seed": seed, "accuracy": 0.5 + side * gain}
+        for seed, gain in enumerate((0.01, 0.03))
+        for e_a in (0.1, 0.2)
+        for side in (0, 1)
+    ]
+    overall = summary.summarize(table_of("balance_fair"), rows).overall.iloc[0]
+    assert overall[["gain", "standard_error", "detectable"]].tolist() == pytest.approx([0.02, 0.01, 0.0284])
+
+
+def test_ten_classes_can_need_more_than_half_of_a_label_flipped():
+    classes, rows = np.arange(10_000) % 10, np.arange(10_000)[:, None]
+    matrix = noise.per_class(np.array([0.05] + [0.65] * 9))  # Class 0 needs a chance of about 1 - 0.35 / 0.95.
+    labels, key = noise.corrupt(jax.random.key(0), classes, matrix, 1)[:, 0], jax.random.key(1)
+    half, wide = (
+        balancing.by_agreement(key, labels, (rows + np.array([10, 20])) % 10_000, 10, max_chance=most)
+        for most in (0.5, table_of("balance_multiclass").max_chance)
+    )
+    assert (half.found, wide.found) == (False, True)
+    assert np.ptp(np.bincount(classes, wide.labels != classes)) / 1000 < 0.2  # From 0.6.
+
+
+def test_the_peer_loss_on_mnist_keeps_rare_wrong_labels_likely():
+    """Finds the probabilities that minimise the expected loss of an item whose label is wrong in uneven ways."""
+    chances = np.array([0.4, 0.2, 0.1, 0.1, 0.08, 0.05, 0.03, 0.02, 0.01, 0.01], np.float32)
+    peer, arguments = columns.TableMethod("peer", 0), {"peer": np.full(10, 0.3 / 10, np.float32)}
+
+    def least(table):
+        def expected(logits):
+            return chances @ columns.form(table, peer)(logits + np.zeros((10, 1)), np.eye(10), 1.0, arguments)
+
+        logits = jax.lax.fori_loop(0, 2000, lambda _, x: x - jax.grad(expected)(x), np.zeros(10, np.float32))
+        return jax.nn.softmax(logits).min()
+
+    table = table_of("balance_multiclass:mnist")
+    tiny = dataclasses.replace(table, peer_floor=1e-5)
+    assert least(table) > 5e-3 > 1e-4 > least(tiny)
+
+
+def test_only_the_peer_loss_trains_with_its_floor():
+    """A stand-in model predicts class 1 if it was trained with the peer floor, and class 0 otherwise."""
+    table = table_of("balance_binary", "--config.peer.floor=0.1", "--config.peer.alphas=0,0.5")
+    classes, matrix = np.array([0, 1, 1, 1]), np.eye(2)
+    items = Records(np.zeros((4, 1)), classes, 0 * classes)
+    cases = [columns.NoisyLabels(np.stack([classes] * 2), np.True_, matrix[None], matrix, matrix)] * 9
+
+    def trainer(form, objectives):
+        return (vmapped.Outcome(np.full((1, 6), int(form.correction.floor == 0.1)), None, True) for _ in objectives)
+
+    rows = tables._rows(table, trainer, splits.Split(items, items, np.arange(4) < 2, np.ones(4)), cases, 0)
+    found = {(row["method"], row["accuracy"]) for row in rows}
+    assert found == {("mis_sl", 0.25), ("est_sl", 0.25), ("ce", 0.25), ("peer", 0.75)}
+
+
+@pytest.mark.parametrize("random_output", [False, True])
+def test_the_output_layer_starts_as_asked(monkeypatch, random_output):
+    table, started = table_of("balance_binary", f"--config.model.random_output={random_output}"), []
+    items = Records(*invented(200))
+    monkeypatch.setattr(tables.mesh, "replicate", started.append)
+    tables._trainer(table, splits.Split(items, items, np.arange(200) < 20, np.ones(200)), 0, print)
+    assert started[0].params["kernel_0"].any() == random_output
+
+
+RELEASED = json.loads((Path(__file__).parents[1] / "models/v1_unfinished.json").read_text())["balance_binary"]
+FAIR = {"kind": "fair", "variant": "unanimity", "conditions": [[0.1, 0.3], [0.2, 0.3], [0.2, 0.4], [0.3, 0.4]]}
+MNIST = {"kind": "multiclass", "dataset": "mnist", "conditions": [[0.1], [0.2], [0.3]], "alphas": [0.0, 0.3, 0.6, 0.9]}
+MNIST |= {"model.name": "mlp", "l2": 1e-4, "train.epochs": 10, "train.learning_rate": 1e-3}
+
+
+@pytest.mark.parametrize(
+    ("preset", "stored", "fields"),
+    [
+        ("balance_binary", {}, ""),
+        ("balance_fair", FAIR, "data.resampling fairness.slack num_seeds train.epochs"),
+        ("balance_multiclass", MNIST, "balance.max_chance peer.floor"),
+        ("balance_binary", {"conditions": [[0.1, 0.3]], "num_test": 50}, "data.num_test noise.rates"),
+        ("balance_multiclass", MNIST | {"conditions": [[0.2]]}, "balance.max_chance peer.floor noise.gaps"),
+    ],
+)
+def test_a_released_unfinished_run_is_refused_with_the_flags_that_finish_it(cli, tmp_path, preset, stored, fields):
+    folder = tmp_path / "out/unfinished"
+    Journal(folder, RELEASED | stored).add([{"seed": 0}])
+    status, _, error = cli(preset, "--workdir=out")
+    named = [word for word in shlex.split(error) if word.startswith("--config.")]
+    assert status == 2
+    assert {word.partition("=")[0].removeprefix("--config.") for word in named} == {
+        "model.random_output",
+        *fields.split(),
+    }
+    table = table_of(preset, *named)
+    unfinished.check(folder, table)
+    assert Journal(folder, table.identity()).read() == [{"seed": 0}]
+
+
+def test_an_unfinished_run_on_all_items_is_not_finished_on_fewer(tmp_path):
+    Journal(tmp_path, table_of("balance_binary").identity()).add([])
+    with pytest.raises(InputError, match=r"To finish it, leave data\.num_train unset\n"):
+        unfinished.check(tmp_path, table_of("balance_binary", "--config.data.num_train=500"))
 
 
 def test_alpha_is_not_chosen_for_leaning_with_the_noise():
@@ -121,6 +275,8 @@ def test_alpha_is_not_chosen_for_leaning_with_the_noise():
         ("balance_multiclass", "noise.gaps=0.9", "from 0 to 0.6"),
         ("balance_fair", "balance.variant=prior_free", "balance.variant"),
         ("balance_fair", "fairness.slack=-1", "fairness.slack"),
+        ("balance_fair", "peer.floor=0.1", "fixed floor"),
+        ("balance_multiclass", "balance.max_chance=0", "above 0 and at most 1"),
     ],
 )
 def test_bad_settings(cli, clusters, monkeypatch, preset, field, message):
@@ -149,9 +305,10 @@ def test_adult_and_compas_have_their_published_counts(real_data):
     adult, compas = adult_compas.adult(), adult_compas.compas()
     assert (adult.features.shape, adult.labels.sum(), adult.groups.sum()) == ((48_842, 48), 11_687, 32_650)
     assert (compas.features.shape, compas.labels.sum(), np.sum(compas.groups == 0)) == ((7214, 10), 3251, 3696)
-    table = options.read(flatten(config.load("balance_fair:adult")))
-    train, test, _ = splits.draw(table, *splits.load(table), seed=0)
+    train, test, *_ = splits.draw(table_of("balance_binary:adult"), adult, None, seed=0)
     assert sum(np.bincount(2 * part.groups + part.labels) for part in (train, test)).tolist() == [1769] * 4
+    train, test, *_ = splits.draw(table_of("balance_fair:adult"), adult, None, seed=0)
+    assert (np.bincount(2 * train.groups + train.labels).tolist(), len(test.labels)) == ([9905] * 4, 9769)
 
 
 def test_a_changed_record_is_refused_and_a_resaved_file_is_not(real_data, tmp_path, monkeypatch):

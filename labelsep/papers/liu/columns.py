@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from labelsep import losses, settings
-from labelsep.methods import LOSSES, Loss, Objective
+from labelsep.methods import LOSSES, Form, Loss, Objective
 from labelsep.papers.liu.options import BalanceTable
 
 CORRECTION = settings.Correction()
@@ -49,6 +49,12 @@ def of(table: BalanceTable) -> list[TableMethod]:
 def alphas(table: BalanceTable, method: TableMethod) -> tuple[float, ...]:
     """Returns the alphas that a method is trained with, the smallest in magnitude first; NaN if it has none."""
     return tuple(sorted(table.alphas, key=abs)) if method.name in ("peer", "gpl") else (np.nan,)
+
+
+def form(table: BalanceTable, method: TableMethod | None = None) -> Form:
+    """Returns the code of a method's loss. Only the peer loss takes `peer.floor`, which would bias a surrogate loss."""
+    floor = table.peer_floor if method and method.name == "peer" else CORRECTION.floor
+    return LOSSES["ce"].form(settings.Correction(floor=floor))
 
 
 def objective(

@@ -5,7 +5,7 @@ from pathlib import Path
 from ml_collections import ConfigDict
 from tqdm import tqdm
 
-from labelsep.papers.liu import options, report, summary
+from labelsep.papers.liu import options, report, summary, unfinished
 from labelsep.papers.liu import run as tables
 from labelsep.training.journal import Journal
 from labelsep.workflows import flatten, workdir
@@ -16,6 +16,7 @@ def run(config: ConfigDict, folder: Path) -> None:
     table = options.read(flatten(config))
     journal = Journal(folder / "unfinished", table.identity())
     with workdir.claim(folder, config, report.OUTPUTS):
+        unfinished.check(folder / "unfinished", table)
         rows = journal.read()
         todo = [seed for seed in table.seeds if all(row["seed"] != seed for row in rows)]
         with tqdm(total=len(todo) * tables.num_models(table), unit=" models", disable=None, leave=False) as progress:

@@ -25,6 +25,11 @@ def methods(results: BalanceTableResults, measures: dict[str, str]) -> bytes:
             look = {"color": _COLOURS[name], "markerfacecolor": _COLOURS[name] if noise_plus else "white"}
             label = f"{name} after NOISE+" if noise_plus else name
             panel.errorbar(places, 100 * means["mean"], 100 * means["std"], fmt="o", lw=1, label=label, **look)
+        floors = results.means.query("measure == 'fairness_floor'").groupby(results.settings.columns, sort=False)
+        if measure == "fairness_violation" and len(floors):
+            places = np.arange(len(floors), dtype=float)
+            panel.hlines(100 * floors["mean"].mean(), places - 0.4, places + 0.4, "black", ":", label="floor")
+            panel.set_ylim(bottom=0)
         _settings_axis(panel, results)
         panel.set_ylabel(f"{title} (%)")
     return plots.png(figure)

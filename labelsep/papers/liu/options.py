@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from labelsep import _options, settings
-from labelsep._options import anything, between, number, one_of, option, part, several, share
+from labelsep._options import anything, between, flag, number, one_of, option, part, several, share
 from labelsep.errors import InputError
 from labelsep.workflows.balance.options import tolerance
 
@@ -15,6 +15,9 @@ DATA = {
     "fair": ("adult", "compas", "fairface"),
 }
 _ALPHAS = tuple(step / 20 for step in range(-16, 17))
+_CHANCE = number("above 0 and at most 1", lambda chance: 0 < chance <= 1)
+# The first release had no such fields, and worked as these values do. It stored its unfinished runs without them.
+IMPLIED: dict[str, Any] = {"random_output": True, "peer_floor": 1e-5, "max_chance": 0.5, "resampling": "smallest"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,19 +32,25 @@ class BalanceTable:
     gaps: Any = option("noise.gaps", (), anything, "For `multiclass`, each row's gap between the rates.")
     variant: str = option("balance.variant", "agreement", anything, "The variant of NOISE+.")
     tolerance: float = tolerance()
+    max_chance: float = option("balance.max_chance", 0.5, _CHANCE, "The largest chance of a flip that a search tries.")
     alphas: tuple[float, ...] = option(
         "peer.alphas", _ALPHAS, several(between(-1, 10)), "The peer weights to choose from."
     )
+    peer_floor: float = option("peer.floor", 1e-5, share, "Below this probability, the peer term stops pushing.")
     surrogate: str = option(
         "surrogate", "unbiased", one_of(("unbiased", "weighted")), "The form of the surrogate loss."
     )
     slack: float = settings.slack()
     model: str = option("model.name", "linear", one_of(settings.NETWORKS), "`linear` or `mlp`.")
     hidden: int = settings.hidden()
+    random_output: bool = option("model.random_output", False, flag, "Starts the output layer at random, not at zero.")
     epochs: int = settings.epochs(20)
     batch_size: int = settings.batch_size(128)
     learning_rate: float = settings.learning_rate(0.01)
     l2: float = option("train.l2", 1e-3, share, "The penalty on the squared weights.")
+    resampling: str = option(
+        "data.resampling", "smallest", one_of(("smallest", "all")), "How Adult's classes and groups are balanced."
+    )
     sizes: settings.Sizes = part(settings.Sizes)
     conditions: tuple[tuple[float, ...], ...] = ()
 
@@ -65,6 +74,7 @@ class BalanceTable:
         names = ("kind", "dataset", "conditions", "variant", "tolerance", "alphas", "surrogate", "slack", "l2")
         found = {name: getattr(self, name) for name in names} | vars(self.sizes) | {"seeds": list(self.seeds)}
         found |= {f"train.{name}": getattr(self, name) for name in ("epochs", "batch_size", "learning_rate")}
+        found |= {name: getattr(self, name) for name, implied in IMPLIED.items() if getattr(self, name) != implied}
         return found | {"model.name": self.model, "model.hidden": self.hidden}
 
 
@@ -74,8 +84,17 @@ def read(values: Mapping[str, Any]) -> BalanceTable:
     variants = ("unanimity", "agreement") if table.kind == "fair" else ("prior_free", "agreement", "resampled")
     dataset = one_of(DATA[table.kind])("dataset", table.dataset)
     variant = one_of(variants)("balance.variant", table.variant)
+    if table.kind == "fair" and table.peer_floor != BalanceTable.peer_floor:
+        raise InputError(
+            f"Training under the constraint has a fixed floor. Leave peer.floor at {BalanceTable.peer_floor}."
+        )
+    resampling = table.resampling if dataset == "adult" else BalanceTable.resampling  # No other set is resampled.
+    if resampling == "all" and variant == "resampled":
+        raise InputError(
+            "balance.variant=resampled would take a row's repeats for its neighbours. Set data.resampling=smallest."
+        )
     return dataclasses.replace(
-        table, dataset=dataset, variant=variant, conditions=_conditions(table), rates=(), gaps=()
+        table, dataset=dataset, variant=variant, resampling=resampling, conditions=_conditions(table), rates=(), gaps=()
     )
 
 

@@ -37,7 +37,7 @@ def build(results: BalanceTableResults) -> Report:
     tables = {"results.csv": results.cells, "means.csv": results.means, "gains.csv": results.gains}
     return Report(
         conclusion=[*lines, *_findings(results)],
-        summary={"gains": results.gains, "notices": notices},
+        summary={"gains": results.gains, "overall": results.overall, "notices": notices},
         files={name: Csv(rows.round(6)) for name, rows in tables.items()},
         notices=notices,
         title=title,
@@ -74,7 +74,18 @@ def _findings(results: BalanceTableResults) -> list[str]:
             line = f"It changed the {what} of {method} by {_mean(gains)}"
             if len(table.seeds) > 1:
                 line += f": clearly up in {up} of {count(len(gains), 'setting')}, and down in {down}"
+                overall = results.overall.query("measure == @measure and method == @method").iloc[0]
+                line += (
+                    f". That mean has a standard error of {100 * overall['standard_error']:.2f}, so this run can "
+                    f"detect a change of about {100 * overall['detectable']:.2f}"
+                )
             lines.append(f"{line}.")
+    if len(floors := results.means.query("measure == 'fairness_floor' and method == 'lr'")):
+        before, after = floors.groupby("noise_plus")["mean"].mean()
+        lines.append(
+            f"On a test set of this size, a perfectly fair model would show a violation of {percent(before)} in place "
+            f"of lr, and {percent(after)} in place of lr+."
+        )
     if table.kind == "binary":
         gains = results.gains.query("measure == 'accuracy' and method == 'ce'")
         if len(large := gains[(gains["e_pos"] - gains["e_neg"]).abs() > _LARGE_GAP - 1e-6]):
@@ -113,6 +124,7 @@ def _sections(results: BalanceTableResults) -> list[Section]:
     )
     if results.settings.kind == "fair":
         text += " The violation is the largest distance of a group's true- or false-positive rate from the overall one."
+        text += " The floor is the violation that a perfectly fair model would show on a test set of this size."
     rates = "The largest noise rate minus the smallest, measured against the clean labels, which NOISE+ never saw."
     return [
         Section("The methods", text, Figure("methods.png", figures.methods(results, measures)), tables),

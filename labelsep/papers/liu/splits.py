@@ -16,11 +16,21 @@ _LEAST_ITEMS = 10  # Of each class in each group.
 
 
 class Split(NamedTuple):
-    """Holds the items to train and to test on. `held_out` marks the `[N]` training items that choose alpha."""
+    """Holds the items to train and to test on.
+
+    Attributes:
+        train: N items, in `num_samples` equal runs. A row of the data is at most once in each run.
+        test: M items, none of whose rows is trained on.
+        held_out: `[N]` marks the training items that choose alpha.
+        weights: `[M]` how much each test item counts.
+        num_samples: 1, unless rows are repeated.
+    """
 
     train: Records
     test: Records
     held_out: np.ndarray
+    weights: np.ndarray
+    num_samples: int = 1
 
 
 def load(table: BalanceTable) -> tuple[Records, Records | None]:
@@ -41,22 +51,50 @@ def load(table: BalanceTable) -> tuple[Records, Records | None]:
 def draw(table: BalanceTable, items: Records, test: Records | None, seed: int) -> Split:
     """Returns the published split, or else a random 80:20 split."""
     rng = np.random.default_rng(seed)
+    if table.resampling == "all":
+        return _from_all_rows(table, items, rng)
     if test is None:
         rows = rng.permutation(len(items.labels))
         if table.dataset == "adult":
-            # Drawing with replacement would make an item's copies its neighbours, which flatters NOISE+.
             cells = (2 * items.groups + items.labels)[rows]
             rows = rng.permutation(np.concatenate([rows[cells == k][: np.bincount(cells).min()] for k in range(4)]))
         tested, trained = np.split(rows, [round(_TEST_SHARE * len(rows))])
         trained, tested = trained[: table.sizes.num_train], tested[: table.sizes.num_test]
         items, test = _scaled(items.take(trained), items.take(tested), "")
+    _check_size(table, items)
+    size = len(items.labels)
+    return Split(items, test, rng.permutation(size) < _VALIDATION_SHARE * size, np.ones(len(test.labels)))
+
+
+def _from_all_rows(table: BalanceTable, items: Records, rng: np.random.Generator) -> Split:
+    """Splits each class of each group 80:20, and then balances the training part by resampling, the test by weights.
+
+    The training part keeps about its size. It is a series of balanced samples, each of which has all rows of the rarest
+    cell and the next rows of the others. A row's repeats are all held out, or all trained on.
+    """
+    cells = 2 * items.groups + items.labels
+    shuffled = [rng.permutation(np.flatnonzero(cells == cell)) for cell in range(4)]
+    tested, trained = zip(*(np.split(rows, [round(_TEST_SHARE * len(rows))]) for rows in shuffled), strict=True)
+    each = min(sum(map(len, trained)), table.sizes.num_train or len(cells)) // 4
+    width = max(1, min(each, *map(len, trained)))
+    num_samples = max(1, round(each / width))
+    turns = np.arange(num_samples * width).reshape(num_samples, width)
+    places = np.hstack([turns % len(rows) for rows in trained]).ravel()
+    train = items.take(np.hstack([rows[turns % len(rows)] for rows in trained]).ravel())
+    test = items.take(rng.permutation(np.concatenate(tested))[: table.sizes.num_test])
+    _check_size(table, train)
+    test_cells = 2 * test.groups + test.labels
+    held_out, weights = places % round(1 / _VALIDATION_SHARE) == 0, 1 / np.bincount(test_cells)[test_cells]
+    return Split(*_scaled(train, test, ""), held_out, weights, num_samples)
+
+
+def _check_size(table: BalanceTable, items: Records) -> None:
     size, num_cells = len(items.labels), table.num_classes * (items.groups.max() + 1)
     if np.bincount(items.groups * table.num_classes + items.labels, minlength=num_cells).min() < _LEAST_ITEMS:
         raise InputError(
             f"Some class has fewer than {_LEAST_ITEMS} of the {size:,} training items, in some group if there are "
             "groups.\nRaise data.num_train."
         )
-    return Split(items, test, rng.permutation(size) < _VALIDATION_SHARE * size)
 
 
 def _scaled(train: Records, test: Records, dataset: str) -> tuple[Records, Records]:
