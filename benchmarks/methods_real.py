@@ -9,6 +9,7 @@ over the seeds, each method's network and penalty. True classes score the finish
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,18 +21,18 @@ from labelsep.methods import LOSSES
 from labelsep.treatments import IN_GRIDS
 
 _METHOD, _REFERENCE = ["treatment", "loss"], ("likelihood", "ce")
-_SHARED = {"holdout": 0.2, "l2": (0.001, 0.01, 0.1, 1.0), "transition": "em", "chunk_size": 4}
+_SHARED: dict[str, Any] = {"holdout": 0.2, "l2": (0.001, 0.01, 0.1, 1.0), "transition": "em", "chunk_size": 4}
 _CROWDS = {
     "Music": (music, {"num_seeds": 10, "epochs": 100, "learning_rate": 0.01}),
     "Sentiment": (sentiment, {"num_seeds": 5, "epochs": 15, "learning_rate": 0.003}),
 }
-_GRIDS = (
+_GRIDS: tuple[dict[str, Any], ...] = (
     {"treatments": tuple(IN_GRIDS), "losses": "ce"},
     {"treatments": ("em", "separate"), "losses": tuple(name for name in LOSSES if name != "ce")},
 )
 
 
-def tuned(data: Data, options: dict[str, float]) -> pd.DataFrame:
+def tuned(data: Data, options: dict[str, Any]) -> pd.DataFrame:
     """Returns each method's test accuracy by seed, with the settings that agree most with held-out votes."""
     arrays = (data.features, data.classes, data.test_features, data.test_classes)
     cells = pd.concat(

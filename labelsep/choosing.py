@@ -195,7 +195,7 @@ def checked(loss: Loss, num_classes: int, batch_size: int, item: Item | None = N
 
     def digest_at(size: int) -> str:
         batch = jax.ShapeDtypeStruct((size, num_classes), np.float32)
-        offered = {"progress": np.float32(0), "key": np.zeros(2, np.uint32)}
+        offered: dict[str, Any] = {"progress": np.float32(0), "key": np.zeros(2, np.uint32)}
         if item:
             offered["votes"] = jax.ShapeDtypeStruct((size, num_annotators), np.int32)
             offered["features"] = jax.ShapeDtypeStruct((size, *features.shape), features.dtype)

@@ -49,6 +49,11 @@ def hidden() -> Any:
     return option("model.hidden", 64, whole(1, 16_384), "The width of the hidden layer of `mlp`.")
 
 
+def output() -> Any:
+    """Declares `model.output`."""
+    return option("model.output", "zero", one_of(("zero", "random")), "How a built-in network's output layer starts.")
+
+
 def epochs(default: int | None) -> Any:
     """Declares `train.epochs`."""
     return option("train.epochs", default, whole(1, 10_000), "The passes over the training items.", kind=int)

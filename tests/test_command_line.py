@@ -68,7 +68,7 @@ def test_help_lists_the_presets_and_their_fields(cli):
         ("breast --config.treatments=likelihood --config.losses=peer", "Nothing to train"),
         ("breast --config.dataset=iris", "Use breast, german"),
         ("breast --config.model.name=resnet", "Use linear, mlp"),
-        ("breast --config.noise.kind=pair", "Use symmetric, instance"),
+        ("breast --config.noise.kind=pairs", "Use symmetric, unequal"),
         ("breast --config.noise.rates=-0.1", "at least 0 and below 0.5"),
         ("breast --config.noise.rates=20", "at least 0 and below 0.5"),
         ("breast --config.noise.rates=0.2,0.5", "singular"),
@@ -148,7 +148,7 @@ def test_a_sweep_writes_its_results_and_a_later_one_replaces_them(cli, monkeypat
     assert {"num_devices", "versions"} <= set(record)
     assert json.loads(first["summary.json"])["conclusion"] == output.splitlines()[:-1]
     page = first["report.html"].decode()
-    assert page.count('src="data:image/png') == page.count("src=") == 4
+    assert page.count('src="data:image/png') == page.count("src=") == 5
     assert "K&lt;15" in page
 
     status, _, error = cli("theory", "--workdir=runs/breast")
@@ -204,7 +204,7 @@ def test_an_interrupted_sweep_refuses_changes_and_survives_a_damaged_chunk(cli, 
     assert "start afresh" in error
     damaged, sound = Path("runs/breast/unfinished").iterdir()
     damaged.write_text('{"rows": [')
-    num_kept = len(json.loads(sound.read_text())["rows"])
+    num_kept = sum(bool(row["treatment"]) for row in json.loads(sound.read_text())["rows"])  # The ceiling has no name.
     Path("runs/breast/unfinished/chunk-notes.json").write_text("mine")
     assert cli("breast", *TINY, NO_REPORT)[::2] == (0, f"Going on from {num_kept} of 32 finished models.\n")
     assert pd.read_csv("runs/breast/results.csv")["accuracy"].count() == 32
@@ -261,6 +261,7 @@ def test_theory_gives_verdicts_for_the_users_problem(cli):
     assert results.loc[("bias", "peer"), ["separate", "aggregate"]].tolist() == pytest.approx(
         [6.399979502676058, 3.259774608350289], rel=1e-9
     )
+    assert f"Recommended: {results.loc[('half_pi', 'backward'), 'verdict']}." in output
     assert pd.read_csv("runs/theory/table2.csv")["as_printed"].tolist() == [49, 49, 25, 25]
     assert Path("runs/theory/report.html").read_text().count('src="data:image/png') == 3
 

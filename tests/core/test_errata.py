@@ -154,7 +154,10 @@ def test_table6_favours_separation_as_noise_rises():
 
 @pytest.mark.parametrize(
     ("name", "right", "regrets"),
-    [("table1", [46, 20, 45, 32, 46], [0.29, 1.79, 0.35, 1.13, 0.29]), ("table6", [93, 61, 88, 114, 111], [2.04, 1.66, 2.08, 1.13, 0.38])],
+    [
+        ("table1", [46, 20, 45, 32, 46], [0.29, 1.79, 0.35, 1.13, 0.29]),
+        ("table6", [93, 61, 88, 114, 111], [2.04, 1.66, 2.08, 1.13, 0.38]),
+    ],
 )
 @pytest.mark.slow
 def test_how_often_the_rules_name_the_published_winner(name, right, regrets):

@@ -209,13 +209,13 @@ def test_only_the_peer_loss_trains_with_its_floor():
     assert found == {("mis_sl", 0.25), ("est_sl", 0.25), ("ce", 0.25), ("peer", 0.75)}
 
 
-@pytest.mark.parametrize("random_output", [False, True])
-def test_the_output_layer_starts_as_asked(monkeypatch, random_output):
-    table, started = table_of("balance_binary", f"--config.model.random_output={random_output}"), []
+@pytest.mark.parametrize("output", ["zero", "random"])
+def test_the_output_layer_starts_as_asked(monkeypatch, output):
+    table, started = table_of("balance_binary", f"--config.model.output={output}"), []
     items = Records(*invented(200))
     monkeypatch.setattr(tables.mesh, "replicate", started.append)
     tables._trainer(table, splits.Split(items, items, np.arange(200) < 20, np.ones(200)), 0, print)
-    assert started[0].params["kernel_0"].any() == random_output
+    assert started[0].params["kernel_0"].any() == (output == "random")
 
 
 RELEASED = json.loads((Path(__file__).parents[1] / "models/v1_unfinished.json").read_text())["balance_binary"]
@@ -241,7 +241,7 @@ def test_a_released_unfinished_run_is_refused_with_the_flags_that_finish_it(cli,
     named = [word for word in shlex.split(error) if word.startswith("--config.")]
     assert status == 2
     assert {word.partition("=")[0].removeprefix("--config.") for word in named} == {
-        "model.random_output",
+        "model.output",
         *fields.split(),
     }
     table = table_of(preset, *named)

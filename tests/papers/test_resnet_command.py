@@ -79,6 +79,29 @@ def test_a_model_that_diverges_is_marked_and_ends_early(cifar, cli):
     assert [json.loads(line)["train_loss"] for line in Path("out/metrics.jsonl").read_text().splitlines()] == [None]
 
 
+@pytest.mark.slow
+@pytest.mark.exhaustive
+def test_annotators_are_learnt_beside_a_resnet_whose_epoch_held_out_labels_choose(cifar, cli):
+    flags = ("--config.treatments=clean,separate", "--config.losses=ce,conal", "--config.train.holdout=0.2")
+    assert cli("cifar10n:small", *TINY, "--config.train.epochs=5", *flags, "--workdir=out")[0] == 0
+    results = pd.read_csv("out/results.csv")
+    assert results["loss"].tolist() == ["ce", "ce", "conal"]
+    assert (results["chosen_accuracy"] > 0.4).all()
+    assert_allclose(results["bias"], results["accuracy"][0] - results["accuracy"], atol=1e-6)
+
+
+def test_only_models_that_em_affects_lose_the_checkpoints_of_former_defaults(cifar, tmp_path):
+    def folders(**fields):
+        plan, _ = read("cifar10:small", treatments=("majority", "em"), **fields)
+        return [resnets.folder(tmp_path, plan, cell) for cell in grid.cells(plan)]
+
+    former = folders(aggregation__method="one_coin")
+    assert not set(former) & set(folders())
+    for folder in former:
+        folder.mkdir(parents=True)
+    assert [old == new for old, new in zip(former, folders(), strict=True)] == [True, False]
+
+
 def test_an_epoch_has_each_image_once_in_even_batches():
     trainer = sharded.Trainer(settings.Recipe(batch_size=8), LOSSES["ce"].form(settings.Correction()), 33, 10)
     first, second = (np.asarray(trainer.order(0, epoch)) for epoch in range(2))

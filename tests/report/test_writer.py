@@ -15,7 +15,7 @@ REPORT = Report(
     files={"results.csv": Csv(pd.DataFrame({"x": [1 / 3]}), rounded=True), "raw.bin": b"raw"},
     notices=["Mind this."],
     title="A title",
-    sections=lambda: [Section("A part", "Its text.", Figure("part.png", b"image"))],
+    sections=lambda: [Section("A part", "Its text.", Figure("part.png", plots.grid(1, 1, (1, 1))[0]))],
 )
 
 
@@ -34,7 +34,7 @@ def test_sections_are_built_only_for_a_page():
     plain = writer.files(REPORT._replace(sections=lambda: 1 / 0), with_page=False)
     assert json.loads(plain["summary.json"]) == {"conclusion": writer.text(REPORT).splitlines(), "size": 2}
     assert (plain["results.csv"], plain["raw.bin"]) == (b"x\n0.333333\n", b"raw")
-    page = {"part.png": b"image", "report.html": writer.page(REPORT).encode()}
+    page = {"part.png": plots.saved(plots.grid(1, 1, (1, 1))[0], "png"), "report.html": writer.page(REPORT).encode()}
     assert writer.files(REPORT, with_page=True) == plain | page
 
 

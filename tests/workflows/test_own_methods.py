@@ -256,7 +256,8 @@ def test_a_stopped_sweep_goes_on_unless_a_function_or_the_data_changed(tmp_path,
 
     def add_and_stop(self, rows, add=journal.Journal.add):
         add(self, rows)
-        raise KeyboardInterrupt
+        if any(row["treatment"] for row in rows):  # The ceiling has no name.
+            raise KeyboardInterrupt
 
     run = functools.partial(sweep, losses=mine, num_seeds=2)
     whole = run()

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from labelsep import _options, settings
-from labelsep._options import anything, between, flag, number, one_of, option, part, several, share
+from labelsep._options import anything, between, number, one_of, option, part, several, share
 from labelsep.errors import InputError
 from labelsep.workflows.balance.options import tolerance
 
@@ -17,7 +17,7 @@ DATA = {
 _ALPHAS = tuple(step / 20 for step in range(-16, 17))
 _CHANCE = number("above 0 and at most 1", lambda chance: 0 < chance <= 1)
 # The first release had no such fields, and worked as these values do. It stored its unfinished runs without them.
-IMPLIED: dict[str, Any] = {"random_output": True, "peer_floor": 1e-5, "max_chance": 0.5, "resampling": "smallest"}
+IMPLIED: dict[str, Any] = {"output": "random", "peer_floor": 1e-5, "max_chance": 0.5, "resampling": "smallest"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,7 +43,7 @@ class BalanceTable:
     slack: float = settings.slack()
     model: str = option("model.name", "linear", one_of(settings.NETWORKS), "`linear` or `mlp`.")
     hidden: int = settings.hidden()
-    random_output: bool = option("model.random_output", False, flag, "Starts the output layer at random, not at zero.")
+    output: str = settings.output()
     epochs: int = settings.epochs(20)
     batch_size: int = settings.batch_size(128)
     learning_rate: float = settings.learning_rate(0.01)

@@ -99,7 +99,7 @@ def _simulate(
 def _trainer(table: BalanceTable, split: splits.Split, seed: int, tick: Callable[[int], Any]) -> _Train:
     """Returns a function that trains objectives on a split. Weights are averaged over the second half of training."""
     features, rng = split.train.features, np.random.default_rng([seed, 1])
-    network = vectors.network(table.model, table.hidden, table.num_classes, table.random_output)
+    network = vectors.network(table.model, table.hidden, table.num_classes, table.output == "random")
     rows = np.flatnonzero(~split.held_out)
     order = np.concatenate(vmapped.minibatch_order(rng, rows, table.epochs, table.batch_size))
     params, _ = jax.jit(network.init)(jax.random.key(seed), features[:1])

@@ -14,7 +14,7 @@ from labelsep.workflows.sweep.simulate import Prepared
 COVERED = ("majority", "em", "separate")  # The treatments that the paper's theory is about.
 
 
-def scores(prepared: Prepared, predictions: np.ndarray, test_labels: np.ndarray) -> dict[str, np.ndarray]:
+def scores(prepared: Prepared, predictions: Any, test_labels: np.ndarray) -> dict[str, np.ndarray]:
     """Scores `[..., M + H]` predicted classes: of the test items, and then of the held-out ones.
 
     `noisy_error` is the 0-1 loss that the test items would have if they were labelled as the training items are.

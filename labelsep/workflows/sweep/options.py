@@ -139,7 +139,7 @@ class VectorGrid(Grid):
         "model.name", "mlp", later("choosing.model"), "A name, or your linen module.", kind=object, keyword="model"
     )
     hidden: int = settings.hidden()
-    output: str = option("model.output", "zero", one_of(("zero", "random")), "How the built-in output layer starts.")
+    output: str = settings.output()
     epochs: int = settings.epochs(100)
     batch_size: int = settings.batch_size(128)
     learning_rate: tuple[float, ...] = option(

@@ -17,7 +17,10 @@ _RULES = {
     ("variance", "backward"): "variance, backward (Theorem 4.3)",
     ("variance", "peer"): "variance, peer (Theorem 4.7)",
     ("target_variance", "backward"): "target variance (not in the paper)",
+    ("half_pi", "backward"): "target variance, threshold pi/2",
 }
+_RECOMMENDED = "half_pi"  # docs/winners.md has each rule's regret.
+_SHORT = {"target_variance, backward": "target variance", "half_pi, backward": "with pi/2 (recommended)"}
 _VERDICTS = {"separate": "separate", "aggregate": "aggregate", "tie": "tie", "none": "no verdict"}
 
 
@@ -25,7 +28,11 @@ def build(results: TheoryResults) -> Report:
     """Returns the report of the theory's verdicts."""
     return Report(
         conclusion=_conclusion(results),
-        summary={"verdicts": results.verdicts, "table2": results.crossovers},
+        summary={
+            "recommended": _recommended(results.verdicts),
+            "verdicts": results.verdicts,
+            "table2": results.crossovers,
+        },
         files={"results.csv": Csv(results.verdicts), "table2.csv": Csv(results.crossovers)},
         wrapped=False,
         title="Aggregate or not? The theory",
@@ -49,7 +56,23 @@ def _conclusion(results: TheoryResults) -> list[str | Table]:
     lines.append("Table 2, the K past which Theorem 3.4 says aggregate (Breast 0.2, 0.4; German 0.2, 0.4):")
     for column, name in (("published", "published"), ("as_printed", "by the printed inequality"), ("corrected",) * 2):
         lines.append(Table([f"  {name:<36}{', '.join(map(_crossover, results.crossovers[column]))}"]))
-    return [*lines, "These compare loose bounds, and predict experiments poorly. A sweep measures the answer."]
+    return [*lines, *_recommendation(_recommended(verdicts))]
+
+
+def _recommended(verdicts: pd.DataFrame) -> pd.DataFrame:
+    """Returns the treatment to take at each noise rate and K. With a tie, one label is less to keep."""
+    rows = verdicts[verdicts["rule"] == _RECOMMENDED]
+    return rows[["epsilon", "K"]].assign(verdict=rows["verdict"].where(rows["verdict"] == "separate", "aggregate"))
+
+
+def _recommendation(recommended: pd.DataFrame) -> list[str]:
+    most, *others = recommended["verdict"].value_counts().index
+    exception = "".join(f", but {x} at {_cases(recommended[recommended['verdict'] == x])}" for x in others)
+    return [
+        f"Recommended: {most}{exception}. That is the rule with a threshold of pi/2, which loses least in experiments; "
+        "the theorems compare loose bounds, and predict poorly.",
+        "The treatment likelihood usually beats both choices. A sweep, or advise, measures the answer on your data.",
+    ]
 
 
 def _cases(verdicts: pd.DataFrame) -> str:
@@ -117,7 +140,7 @@ def _sections(results: TheoryResults) -> list[Section]:
 
 
 def _overview(verdicts: pd.DataFrame) -> pd.DataFrame:
-    names = (verdicts["rule"] + ", " + verdicts["loss"]).replace("target_variance, backward", "target variance")
+    names = (verdicts["rule"] + ", " + verdicts["loss"]).replace(_SHORT)
     cases = verdicts.assign(name=names, verdict=verdicts["verdict"].map(_VERDICTS), rate=verdicts["epsilon"].round(6))
     table = cases.pivot_table("verdict", ["rate", "K"], "name", aggfunc="first", sort=False)
     return table.reset_index().rename(columns={"rate": "noise rate"})
