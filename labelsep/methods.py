@@ -71,7 +71,7 @@ class Form:
         sizes = {"num_classes": objective.targets.shape[1], "num_features": num_features}
         if objective.votes is not None:
             sizes["num_annotators"] = objective.votes.shape[1]
-        return self.start(**asked(self.start, 0, key=key, **sizes))
+        return jax.tree.map(lambda x: jax.numpy.asarray(x, float), self.start(**asked(self.start, 0, key=key, **sizes)))
 
     def __call__(self, logits: jax.Array, targets: jax.Array, arguments: dict[str, Any], **offered: Any) -> jax.Array:
         """Returns the `[B]` losses, given whatever else the function may ask for. An item without targets has none."""
@@ -158,7 +158,8 @@ class Loss:
     def needs(self) -> set[str]:
         """Which of `transition`, `marginal` and `votes` it asks for. With any, it allows for the noise itself."""
         own, skipped = (self.function.function, 1) if isinstance(self.function, _Weights) else (self.function, 2)
-        return set(asked(own, skipped, transition=None, marginal=None, votes=None)) - set(self.values)
+        found = set(asked(own, skipped, transition=None, marginal=None, votes=None)) - set(self.values)
+        return found | {"votes"} if self.start and asked(self.start, 0, num_annotators=None) else found
 
     def form(self, correction: Correction) -> Form:
         """Returns the code that trains it."""

@@ -111,8 +111,8 @@ def target_variance_verdict(
     """Tells which has the smaller `target_variance`: the mean of K corrected labels, or the corrected aggregate.
 
     This rule is not in the paper. It favours separation at high noise and small K, and separates only if the
-    aggregate's variance is over `threshold` times the mean's. `HALF_PI` as the threshold predicts experiments best.
-    It is the most that a vote between two equally noisy classes can cost, so the rule then always aggregates those.
+    aggregate's variance is over `threshold` times the mean's. `HALF_PI` is the most that a vote of an odd number of
+    labels can cost between two equally noisy classes, so with that threshold the rule always aggregates those.
 
     >>> one = noise.symmetric(0.25, 2)
     >>> rounded(theory.target_variance_verdict(one, theory.majority_transition(one, 3), jnp.full(2, 0.5), 3))

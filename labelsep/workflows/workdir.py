@@ -19,6 +19,7 @@ from labelsep.report import Report, writer
 
 _FORMAT = 1
 _RECORD = "config.json"
+_FOR_PAPERS = (".tex", *(f".{suffix}" for suffix in settings.VECTOR_FORMATS))
 
 
 @contextlib.contextmanager
@@ -33,8 +34,11 @@ def claim(
 
     A `part` of a grid writes no results, so it keeps out only its own twin.
     """
-    earlier = _with_vectors(outputs, _record(workdir))
-    outputs = _with_vectors(outputs, config)
+    earlier, stems = (
+        _replaceable(workdir, outputs),
+        [name.removesuffix("png") for name in outputs if name.endswith(".png")],
+    )
+    outputs = [*outputs, *(stem + suffix for stem in stems for suffix in _vectors(config))]
     for source, name in itertools.product(inputs, (_RECORD, *outputs)):
         if source.exists() and (workdir / name).exists() and source.samefile(workdir / name):
             raise InputError(f"The results would replace {source}, which this run reads. Pick another --workdir.")
@@ -75,6 +79,7 @@ def publish(workdir: Path, config: ConfigDict, files: dict[str, bytes], outputs:
     record = {
         **config.to_dict(),
         "format": _FORMAT,
+        "for_papers": sorted(name for name in files if name.endswith(_FOR_PAPERS)),
         "num_devices": jax.device_count(),
         "num_processes": jax.process_count(),
         "device": jax.local_devices()[0].device_kind,
@@ -84,7 +89,7 @@ def publish(workdir: Path, config: ConfigDict, files: dict[str, bytes], outputs:
             **{name: importlib.metadata.version(name) for name in ("jax", "jaxlib", "flax", "optax", "numpy")},
         },
     }
-    outputs = _with_vectors(outputs, _record(workdir))
+    outputs = _replaceable(workdir, outputs)
     # The record goes first: it is what lets the next run replace the rest.
     files = {_RECORD: json.dumps(record, indent=2, default=_plain).encode(), **files}
     _atomic.write_all({workdir / name: content for name, content in files.items()})
@@ -96,10 +101,11 @@ def _vectors(config: Any) -> tuple[str, ...]:
     return _options.read(settings.Page, {"figures": config.get("figures", ())}).formats
 
 
-def _with_vectors(outputs: Collection[str], config: Any) -> list[str]:
-    """Adds the figures in the formats that a run asks for. A PDF that no run asked for is the user's own."""
-    stems = [name.removesuffix("png") for name in outputs if name.endswith(".png")]
-    return [*outputs, *(stem + suffix for stem in stems for suffix in _vectors(config))]
+def _replaceable(workdir: Path, outputs: Collection[str]) -> list[str]:
+    """Returns the files that may be the last run's. A table or vector figure must be in its record."""
+    recorded = _record(workdir).get("for_papers", ())
+    own = [path.name for path in workdir.glob("*") if path.name in recorded and path.name.endswith(_FOR_PAPERS)]
+    return [*(name for name in outputs if not name.endswith(_FOR_PAPERS)), *own]
 
 
 def _record(workdir: Path) -> dict[str, Any]:

@@ -102,6 +102,19 @@ def test_only_models_that_em_affects_lose_the_checkpoints_of_former_defaults(cif
     assert [old == new for old, new in zip(former, folders(), strict=True)] == [True, False]
 
 
+def test_clean_labels_are_trained_on_once_unless_held_out_votes_score_them(cifar):
+    plan, _ = read("cifar10", treatments=("clean", "majority"), losses=("ce",), num_seeds=2)
+    cells = grid.cells(plan)
+    rows = {cell: {"first": cell} for cell in cells[:4]}
+    assert [command._same_model(plan, cell, rows) for cell in cells[4:8]] == [
+        rows[cells[0]],
+        rows[cells[1]],
+        None,
+        None,
+    ]
+    assert command._same_model(dataclasses.replace(plan, holdout=0.1), cells[4], rows) is None
+
+
 def test_an_epoch_has_each_image_once_in_even_batches():
     trainer = sharded.Trainer(settings.Recipe(batch_size=8), LOSSES["ce"].form(settings.Correction()), 33, 10)
     first, second = (np.asarray(trainer.order(0, epoch)) for epoch in range(2))

@@ -97,13 +97,15 @@ def test_a_rules_regret_is_the_lead_that_it_gives_up():
         ["half_pi", "aggregate", "separate", 0.02],
     ]
     assert table.query("measure == 'best_accuracy'")["regret"].tolist() == [0, 0, 0.01, 0]
+    vacuous = rules.table(cells.assign(variance_proxy=0.25), duels, {"all": "separate", "vote": "majority"})
+    assert set(table["rule"]) - set(vacuous["rule"]) == {"variance"}
 
 
 def test_the_sweeps_verdicts_are_the_theorys(result):
     verdicts = result.rules.query("measure == 'accuracy' and loss == 'backward'").set_index(["rule", "K"])["verdict"]
     assert verdicts["bias"].tolist() == ["aggregate"] * 2
     assert verdicts["target_variance", 3] == "separate"
-    assert "Mean regret of each rule" in repr(result)
+    assert "over the 4 of those that all rules cover" in repr(result)
 
 
 def test_the_epoch_is_chosen_by_held_out_labels_that_nothing_is_trained_on():
@@ -115,6 +117,21 @@ def test_the_epoch_is_chosen_by_held_out_labels_that_nothing_is_trained_on():
     assert 0.35 < cell["agreement"] == curves["agreement"].max() < 0.65
     assert cell["accuracy"] == pytest.approx(0.5 + 0.5 * curves["agreement"].iloc[-1])
     assert cell["chosen_accuracy"] == curves.set_index("epoch")["accuracy"][cell["chosen_epoch"]]
+
+
+def test_a_holdout_without_labels_chooses_nothing():
+    votes = np.full((1500, 1), -1)
+    votes[0] = Y[0]
+    result = sweep(votes=votes, num_labels=(), holdout=0.001)
+    assert result.cells[["chosen_epoch", "chosen_accuracy"]].isna().all(axis=None)
+    assert "No held-out item has a label for 1 model" in repr(result)
+
+
+def test_matrices_may_average_to_chance(make_sweep):
+    matrices = (((0.9, 0.1), (0.1, 0.9)), ((0.1, 0.9), (0.9, 0.1)), ((0, 1), (1, 0)))
+    plan = make_sweep(noise__matrices=matrices, noise__num_labels=(1, 2))
+    assert plan.noise.rates == (0.5,)
+    assert jobs._notices(plan, 2) == []
 
 
 def test_the_chosen_epoch_is_the_first_with_the_most_agreement(result):
@@ -144,8 +161,11 @@ def test_vector_figures_replace_only_those_of_an_earlier_run(tmp_path):
     assert (tmp_path / "accuracy.tex").read_text() == result.to_latex()
     with pytest.raises(InputError, match=r"figure4\.svg is not from an earlier run"):
         result.save(tmp_path, figures=("pdf", "svg"))
+    (tmp_path / "methods.pdf").write_text("mine")
     result.save(tmp_path)
-    assert (list(tmp_path.glob("*.pdf")), (tmp_path / "figure4.svg").read_text()) == ([], "mine")
+    assert {path.name: path.read_text() for path in tmp_path.glob("*.[ps][dv][fg]")} == dict.fromkeys(
+        ("figure4.svg", "methods.pdf"), "mine"
+    )
 
 
 @pytest.mark.slow
@@ -220,5 +240,6 @@ def test_an_unfinished_run_of_version_0_1_goes_on_under_its_own_defaults(make_sw
     assert json.loads(json.dumps(flatten(grid.identity(begun)))) == stored
     assert values == {"aggregation.decision": "posterior", "aggregation.method": "one_coin", "model.output": "random"}
     assert "goes on as it was begun" in capsys.readouterr().err
+    assert jobs.as_begun({"model.output": "zero"}, tmp_path, plan, given=["model.output"])[1] == plan
     other = make_sweep(train__epochs=3)
     assert jobs.as_begun({}, tmp_path, other) == ({}, other)

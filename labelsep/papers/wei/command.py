@@ -43,6 +43,7 @@ def run(config: ConfigDict, folder: Path) -> None:
         for index, cell in enumerate(job.cells):
             with tensorboard.log(job.logs, cell) as log:
                 title, keep = f"{cell.name} ({index + 1} of {len(rows)})", config.keep_checkpoints
+                rows[index] = rows[index] or _same_model(grid, cell, dict(zip(job.cells, rows, strict=True)))
                 rows[index] = rows[index] or _train(cells, cell, homes[cell], title, job, log, keep)
                 log(rows[index]["history"])
         job.finish(dict(zip(job.cells, rows, strict=True)), is_command=True)
@@ -66,6 +67,13 @@ def _train(
         row = cluster.on_leader(lambda: _finished(folder)) or cells.train(cell, folder, display)
         cluster.on_leader(lambda: finish(row))
     return row
+
+
+def _same_model(grid: ImageGrid, cell: Cell, rows: dict[Cell, Any]) -> dict[str, Any] | None:
+    """Returns a finished row for a model on clean labels, which rate and K affect only through held-out votes."""
+    if cell.method.treatment.kind != "clean" or grid.holdout:
+        return None
+    return next((row for other, row in rows.items() if row and other[2:] == cell[2:]), None)
 
 
 def _other_versions(rows: list[dict[str, Any] | None]) -> list[str]:

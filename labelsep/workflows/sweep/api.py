@@ -35,6 +35,8 @@ def sweep(data: Any, *, workdir: str | os.PathLike[str] | None = None, **options
     if "noise.matrices" in given and "noise.rates" in given:
         raise InputError("matrices have their own noise rate, so leave out rates.")
     folder = None if workdir is None else _folders.local("workdir", workdir)
-    results = jobs.sweep({"command": "sweep", **values, **given, "dataset": data}, folder, is_command=False)
+    results = jobs.sweep(
+        {"command": "sweep", **values, **given, "dataset": data}, folder, is_command=False, given=given
+    )
     assert results is not None
     return results

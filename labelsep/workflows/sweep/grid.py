@@ -5,6 +5,8 @@ import itertools
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote
 
+import numpy as np
+
 from labelsep import choosing, noise_kinds, settings, treatments
 from labelsep._options import between, several
 from labelsep.errors import InputError
@@ -62,12 +64,11 @@ class Cell(NamedTuple):
 
     @property
     def name(self) -> str:
-        """A valid folder name, which changes with the user's own functions. Clean labels have no rate or K."""
+        """A valid folder name, which changes with the user's own functions."""
         treatment, loss = (quote(text.replace(", ", "-"), "=") for text in self.method.names)
         kinds = "".join(f"-{own.kind}" for own in self.method if own.kind != own.name)
-        labels = "" if self.method.treatment.kind == "clean" else f"eps{self.epsilon:g}-K{self.K}-"
         training = "".join(f"-{name}={value:.10g}" for name, value in self.training)
-        return f"{labels}{treatment}-{loss}{training}-seed{self.seed}{kinds}"
+        return f"eps{self.epsilon:g}-K{self.K}-{treatment}-{loss}{training}-seed{self.seed}{kinds}"
 
     @property
     def is_ceiling(self) -> bool:
@@ -130,11 +131,12 @@ def checked(grid: _Grid, num_classes: int) -> _Grid:
 
 
 def _of_matrices(noise: Annotators, num_classes: int) -> Annotators:
-    """Returns the annotators with the given matrices, whose one rate is their mean error over the classes."""
+    """Returns the annotators with the given matrices, whose one rate is their mean error at the largest K."""
     if noise.matrices is None or noise.kind.kind not in ("symmetric", "matrices"):
         raise InputError("noise.matrices goes with the noise.kind matrices, which needs it. Set noise.matrices alone.")
     matrices = choosing.matrices("noise.matrices", noise.matrices, num_classes)
-    rate = round(1 - float(matrices.diagonal(axis1=1, axis2=2).mean()), 3)
+    used = matrices[np.arange(max(noise.num_labels, default=1)) % len(matrices)]
+    rate = round(1 - float(used.diagonal(axis1=1, axis2=2).mean()), 3)
     return Annotators(noise_kinds.of_matrices(matrices), (rate,), noise.num_labels)
 
 

@@ -3,16 +3,18 @@
 import contextlib
 import functools
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 from ml_collections import ConfigDict
 from tqdm import tqdm
 
 import labelsep
 from labelsep import _options, settings
 from labelsep.datasets.labelled import Dataset
+from labelsep.noise_kinds import NOISES
 from labelsep.report import writer
 from labelsep.training import cluster
 from labelsep.training.journal import Journal
@@ -48,8 +50,11 @@ class Job:
             for field in ("dataset", "treatments", "losses", "noise.kind", "model.name")
             if field in own
         }
-        if "noise.matrices" in values:
-            described["noise.matrices"] = None if values["noise.matrices"] is None else "given"
+        if values.get("noise.matrices") is not None:
+            described |= {
+                "noise.matrices": np.array(values["noise.matrices"], float).tolist(),
+                "noise.rates": plan.noise.rates,
+            }
         if digest := own.get("the digest of the data"):  # So that a sweep on other data does not replace these results.
             described["dataset"] += f" ({digest})"
         votes = {} if values.get("votes") is None else {"votes": "given"}
@@ -108,14 +113,22 @@ def _journal(folder: Path, plan: Grid) -> Journal:
     return Journal(folder / "unfinished", version | flatten(grid.identity(plan)))
 
 
-def as_begun(values: Mapping[str, Any], folder: Path | None, plan: _Grid) -> tuple[Mapping[str, Any], _Grid]:
-    """Returns the options and the grid; with their former defaults if the folder's unfinished run was begun so."""
+def as_begun(
+    values: Mapping[str, Any], folder: Path | None, plan: _Grid, given: Collection[str] = ()
+) -> tuple[Mapping[str, Any], _Grid]:
+    """Returns the options and the grid; with their former defaults if the folder's unfinished run was begun so.
+
+    The `given` fields are known to be the user's own choice, and stay as they are.
+    """
 
     def find(folder: Path) -> int | None:
         is_begun = [_journal(folder, own).is_begun() for own in (plan, *(own for _, own in former))]
         return is_begun.index(True) if any(is_begun) else None
 
-    former = grid.under_former_defaults(plan)
+    given = {*given, *["aggregation.decision"] * (plan.aggregation.decision != "auto")}
+    former = [
+        own for own in grid.under_former_defaults(plan) if all(values[x] == own[0][x] for x in given & set(own[0]))
+    ]
     if not (folder and (place := cluster.on_leader(functools.partial(find, folder)))):
         return values, plan
     fields, plan = former[place - 1]
@@ -123,10 +136,12 @@ def as_begun(values: Mapping[str, Any], folder: Path | None, plan: _Grid) -> tup
     return {**values, **fields}, plan
 
 
-def sweep(values: Mapping[str, Any], folder: Path | None, *, is_command: bool) -> Sweep | None:
+def sweep(
+    values: Mapping[str, Any], folder: Path | None, *, is_command: bool, given: Collection[str] = ()
+) -> Sweep | None:
     """Trains the small models that `folder` does not have yet, and returns the results of the whole grid."""
     plan, dataset = run.read(values)
-    values, plan = as_begun(values, folder, plan)
+    values, plan = as_begun(values, folder, plan, given)
     job = Job(values, folder, plan)
     with job.claim() as finished:
         return job.finish(_train(job, plan, dataset, grid.by_cell(plan, finished), values), is_command=is_command)
@@ -169,7 +184,7 @@ def _notices(plan: Grid, num_classes: int) -> list[str]:
         )
     if noise.startswith("instance") and num_classes == 2:
         notices.append("With two classes, instance noise does not depend on the features: it is symmetric in effect.")
-    if plan.noise.kind.extends and any(method.loss.kind == "backward" for method in plan.methods):
+    if noise in NOISES and any(method.loss.kind == "backward" for method in plan.methods):
         rate = max(plan.noise.rates)
         shrunk = rate * (1 - plan.correction.shrinkage)
         # `transition.amplification` of a symmetric matrix, in closed form: a warning is not worth a compilation.

@@ -38,7 +38,7 @@ def columns(prepared: Prepared, method: Method, curves: dict[str, Any], is_finit
     if status == "ok":
         accuracy, error = curves["accuracy"], curves["noisy_error"][-1]
         values |= {"accuracy": accuracy[-1], "best_accuracy": np.max(accuracy), "variance": error * (1 - error)}
-        if "agreement" in curves:
+        if prepared.held_out.any():
             chosen = np.argmax(np.round(curves["agreement"], 9))
             values |= {"chosen_accuracy": accuracy[chosen], "chosen_epoch": chosen + 1}
             values |= {"agreement": curves["agreement"][chosen]}

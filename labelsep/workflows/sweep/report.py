@@ -136,13 +136,17 @@ def _methods(results: "Sweep") -> list[str | Table]:
 
 def _chosen(results: "Sweep") -> list[str]:
     sweep, cells = results.settings, results.cells
-    if not sweep.holdout or not cells["chosen_accuracy"].count():
+    if not sweep.holdout:
         return []
+    if lacking := (cells["chosen_accuracy"].isna() & (cells["status"] == "ok")).sum():
+        return [
+            f"No held-out item has a label for {count(lacking, 'model')}, so no epoch is chosen. Raise train.holdout."
+        ]
     last, best, chosen = (percent(cells[name].mean()) for name in sweep.measures)
     return [
         f"The noisy labels of a held-out {100 * sweep.holdout:g}% chose each model's epoch. The mean accuracy there is "
         f"{chosen}%, against {last}% at the last epoch and {best}% at the best."
-    ]
+    ] * bool(cells["accuracy"].count())
 
 
 def _scored_rules(results: "Sweep") -> pd.DataFrame:
@@ -151,8 +155,10 @@ def _scored_rules(results: "Sweep") -> pd.DataFrame:
 
 def _rules(results: "Sweep") -> list[str]:
     scored = _scored_rules(results)
+    if scored.empty:
+        return []
     regrets = "; ".join(f"{row.rule} {100 * row.mean_regret:.2f}" for row in scored.itertuples())
-    return [f"Mean regret of each rule for that choice, in points: {regrets}."] if len(scored) else []
+    return [f"Mean regret in points, over the {scored['settings'].iloc[0]} of those that all rules cover: {regrets}."]
 
 
 def _duels(results: "Sweep") -> list[str]:

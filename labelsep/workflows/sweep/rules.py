@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from labelsep.theory import HALF_PI
+from labelsep.theory._bounds import VACUOUS_VARIANCE
 
 
 class Rule(NamedTuple):
@@ -14,11 +15,12 @@ class Rule(NamedTuple):
     title: str
     column: str
     threshold: float = 1.0
+    vacuous: float = np.inf  # There is no verdict if both values reach this.
 
 
 RULES = {
     "bias": Rule("bias theorems", "bias_proxy"),
-    "variance": Rule("variance theorems", "variance_proxy"),
+    "variance": Rule("variance theorems", "variance_proxy", vacuous=VACUOUS_VARIANCE),
     "target_variance": Rule("target variance", "target_variance"),
     "half_pi": Rule("target variance, threshold pi/2", "target_variance", HALF_PI),
 }
@@ -43,6 +45,7 @@ def table(cells: pd.DataFrame, duels: pd.DataFrame, kinds: dict[str, str]) -> pd
             for own in (["separate"], ["majority", "em"])
         )
         values = pd.concat({"separate": separate, "aggregate": aggregate}, axis=1).dropna()
+        values = values[values.min(axis=1) < rule.vacuous]
         if len(values) and len(duels):
             separates = values["aggregate"] > rule.threshold * values["separate"] * (1 + 1e-5)
             rows.append(duels.merge(separates.reset_index(name="separates"), on=_SETTING).assign(rule=name))

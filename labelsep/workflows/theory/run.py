@@ -125,7 +125,8 @@ def _em_error(key: jax.Array, rate: float, k: int) -> jax.Array:
     labels = jnp.arange(_FIGURE_ITEMS) % _FIGURE_CLASSES
     votes = noise.corrupt(noise_key, labels, noise.symmetric(rate, _FIGURE_CLASSES), max(_FIGURE_K))
     votes = jnp.where(jnp.arange(votes.shape[1]) < k, votes, -1)
-    return jnp.mean(treatments.treat(tie_key, votes, _FIGURE_CLASSES, names=("em",))["em"].argmax(axis=1) != labels)
+    targets = treatments.treat(tie_key, votes, _FIGURE_CLASSES, names=("em",), method="one_coin")  # The paper's EM.
+    return jnp.mean(targets["em"].argmax(axis=1) != labels)
 
 
 def _aggregated_noise(seed: int) -> pd.DataFrame:
