@@ -170,7 +170,10 @@ def test_a_sweep_writes_its_results_and_a_later_one_replaces_them(cli, monkeypat
     assert all(Path("runs/breast", name).read_bytes() == content for name, content in first.items())
 
     assert cli("breast", *TINY, NO_REPORT, "--config.seed=7")[::2] == (0, "Going on from 32 of 32 finished models.\n")
-    assert sorted(contents("runs/breast")) == ["config.json", "curves.csv", "results.csv", "summary.json", "tests.csv"]
+    tables = ["accuracy.tex", "best_accuracy.tex", "rules.csv"]
+    assert sorted(contents("runs/breast")) == sorted(
+        [*tables, "config.json", "curves.csv", "results.csv", "summary.json", "tests.csv"]
+    )
     assert set(pd.read_csv("runs/breast/results.csv")["seed"]) == {7, 8}
 
 

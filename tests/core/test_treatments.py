@@ -41,7 +41,7 @@ def test_class_frequencies_decide_no_tie_of_the_default_em():
     default, textbook = (treatments.treat(KEY, table, 10, **how) for how in ({}, {"method": "one_coin"}))
     assert_allclose(default["em"].mean(axis=0), 0.1, atol=0.015)
     assert np.ptp(np.asarray(textbook["em"]).mean(axis=0)) > 0.08
-    right = {name: default[name][np.arange(4000), classes].mean() for name in ("em", "majority")}
+    right = {name: default[name][np.arange(4000), classes].mean().item() for name in ("em", "majority")}
     assert right["em"] == pytest.approx(right["majority"], abs=0.015)
 
 

@@ -184,7 +184,7 @@ def test_the_peer_loss_on_mnist_keeps_rare_wrong_labels_likely():
 
     def least(table):
         def expected(logits):
-            return chances @ columns.form(table, peer)(logits + np.zeros((10, 1)), np.eye(10), 1.0, arguments)
+            return chances @ columns.form(table, peer)(logits + np.zeros((10, 1)), np.eye(10), arguments, progress=1.0)
 
         logits = jax.lax.fori_loop(0, 2000, lambda _, x: x - jax.grad(expected)(x), np.zeros(10, np.float32))
         return jax.nn.softmax(logits).min()
