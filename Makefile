@@ -1,5 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=loadfile
+# Most tests wait for the compiler, whose older code generator for CPUs takes half as long. ResNets run twice as long with it.
+QUICK_XLA := XLA_FLAGS=--xla_cpu_use_fusion_emitters=false
+WITH_RESNETS := tests/test_manual_commands.py tests/test_launch.py tests/papers/test_resnet_command.py \
+	tests/papers/test_resnet_processes.py tests/training/test_resnet.py tests/workflows/test_image_fit.py \
+	tests/workflows/test_own_methods.py
 
 .PHONY: demo test test-slow test-exhaustive lint docs dist benchmark benchmark-sweep benchmark-reading benchmark-aggregate benchmark-advise benchmark-resnet benchmark-neighbours benchmark-methods benchmark-winners
 
@@ -7,10 +13,11 @@ demo: .venv/has-dev
 	$(BIN)/python -m labelsep.main --config=breast
 
 test: .venv/has-dev .venv/has-embed
-	$(BIN)/python -m pytest -m "not slow" --numprocesses=2 --dist=loadfile
+	$(QUICK_XLA) $(PYTEST) -m "not slow"
 
 test-slow: .venv/has-dev .venv/has-embed .venv/has-oracles .venv/has-vit-oracle
-	$(BIN)/python -m pytest -m "slow and not exhaustive" --numprocesses=2 --dist=loadfile
+	$(QUICK_XLA) $(PYTEST) -m "slow and not exhaustive" $(addprefix --ignore=,$(WITH_RESNETS))
+	$(PYTEST) -m "slow and not exhaustive" --no-loadscope-reorder $(WITH_RESNETS)
 
 test-exhaustive: .venv/has-dev
 	$(BIN)/python -m pytest -m exhaustive --numprocesses=2

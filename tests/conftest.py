@@ -18,8 +18,6 @@ from labelsep.workflows.sweep.run import read
 jax.config.update("jax_num_cpu_devices", 2)
 gc.set_threshold(200_000)  # Saves time, as in `process.prepare`.
 os.environ["JAX_COMPILATION_CACHE_DIR"] = ""  # Runs in a subprocess leave the user's cache alone.
-# Tests mostly wait for the compiler, whose older code generator takes half as long and makes slightly slower programs.
-os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Test processes share a GPU.
 
 
