@@ -46,7 +46,7 @@ def test_the_conclusion_says_what_how_much_and_on_what_assumption(advice):
     assert f"by {100 * abs(advice.margin):.1f} points (standard error {100 * advice.margin_error:.1f})" in text
     assert f"true classes: {100 * advice.estimated_accuracy:.1f}% (95% interval" in text
     assert "assumes that annotators err independently" in text
-    assert set(advice.hints["rule"]) == {"bias", "variance", "target_variance"}
+    assert set(advice.hints["rule"]) == {"bias", "variance", "target_variance", "half_pi"}
 
 
 def test_the_model_improves_the_labels_and_ranks_the_likely_mistakes(crowd, advice):
