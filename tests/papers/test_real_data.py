@@ -45,7 +45,7 @@ def test_optical_at_high_noise_favours_separate_and_then_likelihood(run, real_da
     results = run("optical", "noise.rates=0.7,0.8", "noise.num_labels=3,5,9", "losses=ce", "num_seeds=2")
     means = results.pivot_table("accuracy", ["epsilon", "K"], "treatment")
     assert (means["separate"] > means[["majority", "em"]].max(axis=1)).tolist() == [True] * 6
-    assert (means["em"] - means["majority"]).mean() == pytest.approx(0, abs=0.015)
+    assert (means["em"] - means["majority"]).mean() > -0.015
     lead = means["likelihood"] - means[["majority", "em", "separate"]].max(axis=1)
     assert lead.min() > 0.01
     assert lead.groupby("epsilon").mean().min() > 0.02

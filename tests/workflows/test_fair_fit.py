@@ -42,7 +42,7 @@ def violation(predictions, labels, groups):
 def constrained(features, labels, groups, slack):
     """A linear model's decisions before and after."""
     model, objective = (
-        vectors.build("linear", 1, 2),
+        vectors.build("linear", 1, 2, random_output=True),  # The search scales by the margins, which must not be zero.
         LOSSES["ce"].objective(EYE[labels], Correction())._replace(l2=1e-3),
     )
     params, decisions = jax.jit(model.init)(jax.random.key(0), features[:1])["params"], []
