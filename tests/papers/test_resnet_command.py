@@ -51,7 +51,7 @@ def test_a_grid_learns_reports_and_trains_no_cell_twice(cifar, cli, monkeypatch)
     more = ("--config.treatments=em", "--config.keep_checkpoints=False", "--config.report=False")
     assert cli(*flags, *more)[0] == 0
     assert [name.split("-")[2] for name in trained] == ["em"]
-    pd.testing.assert_frame_equal(pd.read_csv("out/results.csv")[:2], results)
+    pd.testing.assert_frame_equal(pd.read_csv("out/results.csv")[:2].infer_objects(), results)
     assert sorted(path.parent.name.split("-")[2] for path in Path("out").glob("checkpoints/*/*/21")) == [
         "majority",
         "separate",
