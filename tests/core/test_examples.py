@@ -11,17 +11,7 @@ import labelsep
 
 MANUAL = (Path(__file__).parents[2] / "docs/library.md").read_text(encoding="utf-8")
 SETUP = next(code for code in re.findall(r"```python\n(.*?)```", MANUAL, re.S) if "def rounded" in code)
-MODULES = (
-    "aggregation",
-    "balancing",
-    "crowd_losses",
-    "fairness",
-    "losses",
-    "noise",
-    "theory",
-    "transition",
-    "treatments",
-)
+MODULES = [name for name in labelsep._MODULES if name != "config"]
 PUBLIC = {
     f"{name}.{x}": getattr(getattr(labelsep, name), x) for name in MODULES for x in getattr(labelsep, name).__all__
 }

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _MOST_VARIANTS = 12  # A figure with a panel for each shows the first ones. The tables have all.
 _MOST_LINES = 20
-_MOST_PANELS = 24
+_MOST_COLUMNS, _MOST_PANELS = 8, 24  # Of the learning curves.
 
 
 def methods(results: "Sweep", measure: str) -> Figure:
@@ -103,15 +103,14 @@ def learning(results: "Sweep") -> Figure:
     A large grid shows its smallest and largest K, or else the smallest alone, where memorising shows most.
     """
     noise, colours, variants = results.settings.noise, _colours(results), results.variants[:_MOST_VARIANTS]
-    choices = (noise.num_labels, sorted({noise.num_labels[0], noise.num_labels[-1]}), noise.num_labels[:1])
-    fits = [
-        len(noise.rates) * len(ks) <= 8 and len(noise.rates) * len(ks) * len(variants) <= _MOST_PANELS for ks in choices
-    ]
-    columns = [(rate, k) for rate in noise.rates for k in choices[[*fits[:2], True].index(True)]]
+    ks, most = list(noise.num_labels), min(_MOST_COLUMNS, _MOST_PANELS // len(variants)) // len(noise.rates)
+    if len(ks) > most:
+        ks = [ks[0], ks[-1]] if most >= 2 else ks[:1]
+    columns = [(rate, k) for rate in noise.rates for k in ks]
     figure, axes = plots.grid(len(variants), len(columns), (2.2, 2.8 if len(variants) == 1 else 1.9), sharey="col")
     named = pd.DataFrame([cell.columns | {"_variant": cell.variant} for cell in grid.cells(results.settings)])
     named = named[(results.cells["status"] == "ok") & named["_variant"].isin(variants)]
-    epochs = results.curves.merge(named[named["K"].isin([k for _, k in columns])])
+    epochs = results.curves.merge(named[named["K"].isin(ks)])
     for (loss, rate, k, treatment), part in epochs.groupby(["_variant", "epsilon", "K", "treatment"], sort=False):
         line = 100 * part.groupby("epoch")["accuracy"].mean()
         style = {"color": colours[treatment], "marker": "o", "markersize": 3 * (len(line) < 20), "linewidth": 1.2}

@@ -198,8 +198,7 @@ def under_former_defaults(grid: _Grid) -> list[tuple[dict[str, str], _Grid]]:
     grid = dataclasses.replace(grid, aggregation=dataclasses.replace(grid.aggregation, decision="posterior"))
     if isinstance(grid, VectorGrid):
         fields, grid = fields | {"model.output": "random"}, dataclasses.replace(grid, output="random")
+    if grid.aggregation.method != "auto":
+        return [(fields, grid)]
     one_coin = dataclasses.replace(grid, aggregation=dataclasses.replace(grid.aggregation, method="one_coin"))
-    return [
-        (fields, grid),
-        *[(fields | {"aggregation.method": "one_coin"}, one_coin)] * (grid.aggregation.method == "auto"),
-    ]
+    return [(fields, grid), (fields | {"aggregation.method": "one_coin"}, one_coin)]

@@ -125,7 +125,9 @@ def as_begun(
         is_begun = [_journal(folder, own).is_begun() for own in (plan, *(own for _, own in former))]
         return is_begun.index(True) if any(is_begun) else None
 
-    given = {*given, *["aggregation.decision"] * (plan.aggregation.decision != "auto")}
+    given = set(given)
+    if plan.aggregation.decision != "auto":
+        given.add("aggregation.decision")
     former = [
         own for own in grid.under_former_defaults(plan) if all(values[x] == own[0][x] for x in given & set(own[0]))
     ]
@@ -157,10 +159,11 @@ def _train(job: Job, plan: VectorGrid, dataset: Dataset, rows: dict[grid.Cell, A
         total=len(counted), initial=done, unit=" models", disable=None if cluster.is_leader() else True, leave=False
     ) as progress:
         for chunk in run.train(plan, dataset, todo, _options.read(Data, values).chunk_size):
-            for cell in counted & set(chunk):
+            trained = counted & set(chunk)
+            for cell in trained if job.logs else ():
                 with tensorboard.log(job.logs, cell) as log:
-                    log(comparison.history(chunk[cell]) if job.logs else [])
-                progress.update()
+                    log(comparison.history(chunk[cell]))
+            progress.update(len(trained))
             if job.journal:
                 cluster.on_leader(functools.partial(job.journal.add, list(chunk.values())))
             rows.update(chunk)

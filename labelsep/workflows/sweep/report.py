@@ -136,7 +136,7 @@ def _methods(results: "Sweep") -> list[str | Table]:
 
 def _chosen(results: "Sweep") -> list[str]:
     sweep, cells = results.settings, results.cells
-    if not sweep.holdout:
+    if not sweep.holdout or not cells["accuracy"].count():
         return []
     if lacking := (cells["chosen_accuracy"].isna() & (cells["status"] == "ok")).sum():
         return [
@@ -146,7 +146,7 @@ def _chosen(results: "Sweep") -> list[str]:
     return [
         f"The noisy labels of a held-out {100 * sweep.holdout:g}% chose each model's epoch. The mean accuracy there is "
         f"{chosen}%, against {last}% at the last epoch and {best}% at the best."
-    ] * bool(cells["accuracy"].count())
+    ]
 
 
 def _scored_rules(results: "Sweep") -> pd.DataFrame:

@@ -4,13 +4,11 @@ import contextlib
 import importlib.util
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 from labelsep.errors import InputError
 from labelsep.training import cluster
+from labelsep.training.progress import History
 from labelsep.workflows.sweep.grid import Cell
-
-History = list[dict[str, Any]]
 
 
 def home(workdir: Path | None) -> Path:
