@@ -24,6 +24,7 @@ if TYPE_CHECKING:  # What `__getattr__` loads, for editors and type checkers.
     from labelsep import transition as transition
     from labelsep import treatments as treatments
     from labelsep.annotations import Annotations as Annotations
+    from labelsep.annotations import Questions as Questions
     from labelsep.errors import InputError as InputError
     from labelsep.inputs.reading import read_annotations as read_annotations
     from labelsep.methods import Loss as Loss
@@ -33,6 +34,7 @@ if TYPE_CHECKING:  # What `__getattr__` loads, for editors and type checkers.
     from labelsep.workflows.advise.model import Model as Model
     from labelsep.workflows.advise.model import load_model as load_model
     from labelsep.workflows.aggregate.api import aggregate as aggregate
+    from labelsep.workflows.aggregate.questions import Aggregates as Aggregates
     from labelsep.workflows.aggregate.result import Aggregate as Aggregate
     from labelsep.workflows.balance.api import balance as balance
     from labelsep.workflows.balance.result import Balance as Balance
@@ -59,12 +61,14 @@ _MODULES = (
 _HOMES = {
     "Advice": "workflows.advise.api",
     "Aggregate": "workflows.aggregate.result",
+    "Aggregates": "workflows.aggregate.questions",
     "Annotations": "annotations",
     "Balance": "workflows.balance.result",
     "Budget": "workflows.budget.result",
     "InputError": "errors",
     "Loss": "methods",
     "Model": "workflows.advise.model",
+    "Questions": "annotations",
     "Sweep": "workflows.sweep.result",
     "advise": "workflows.advise.api",
     "aggregate": "workflows.aggregate.api",

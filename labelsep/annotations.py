@@ -1,6 +1,7 @@
 """A user's labels after reading: the same, whatever the layout or the order of rows and columns was."""
 
 import dataclasses
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,7 @@ class Annotations:
         unlabelled_items: The ids that were left without a label.
         unlabelled_annotators: The same, for annotators.
         notices: What the reader decided or left out, a sentence each.
+        question: The name of the question or of the choice, if the source has one for it.
     """
 
     items: pd.Index
@@ -44,6 +46,8 @@ class Annotations:
     unlabelled_items: pd.Index
     unlabelled_annotators: pd.Index
     notices: tuple[str, ...]
+    question: str = ""
+    _choice: str = ""  # If the classes say whether this choice was made.
     _shuffled_rows: int = 0  # Of a frame whose ids are row numbers that a shuffle or a split left behind.
 
     @property
@@ -67,3 +71,37 @@ class Annotations:
         who = "anonymous" if self.anonymous else f"{len(self.annotators):,} annotators"
         sizes = f"{self.num_labels:,} labels, {len(self.items):,} items, {who}, {len(self.classes):,} classes"
         return "\n".join([f"Annotations({sizes})", *self.notices])
+
+
+class Questions(Mapping[str, Annotations]):
+    """Holds the `Annotations` of several questions by name, in the order in which the source first has them.
+
+    Attributes:
+        notices: What the reader decided or left out of the source as a whole.
+    """
+
+    def __init__(self, by_name: Mapping[str, Annotations], notices: tuple[str, ...] = ()) -> None:
+        self._by_name, self.notices = dict(by_name), notices
+
+    def __getitem__(self, question: str) -> Annotations:
+        return self._by_name[question]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._by_name)
+
+    def __len__(self) -> int:
+        return len(self._by_name)
+
+    @property
+    def source(self) -> str:
+        """The file's path, or `the DataFrame`."""
+        return next(iter(self.values())).source
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per label: `question`, `item`, `annotator` (unless anonymous), `label` and `weight`."""
+        frames = pd.concat({name: own.to_frame() for name, own in self.items()}, names=["question"])
+        return frames.reset_index("question").reset_index(drop=True)
+
+    def __repr__(self) -> str:
+        lines = [f"  {name!r}: {repr(own).splitlines()[0]}" for name, own in self.items()]
+        return "\n".join([f"Questions({len(self):,})", *lines, *self.notices])

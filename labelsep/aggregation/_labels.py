@@ -11,6 +11,9 @@ import numpy as np
 # annotator's answer is listed several times, and each copy totals about this many labels.
 _LABELS_PER_ANSWER = 1024
 _BLOCK_CELLS = 2**15  # Items x classes in a block, which should stay in the processor's cache.
+# Compiling takes far longer than EM does on a small file. So those are padded to one of these sizes, and share programs.
+_ROOMS, _ROOM_CELLS = (256, 512, 1024, 2048, 4096, 8192), 2**14
+_USUAL_ROOM, _ROOM_BLOCKS, _ROOM_ROWS = 2048, 4, 512
 
 
 @jax.tree_util.register_dataclass
@@ -31,6 +34,7 @@ class Labels:
         weight: `[answers]` each answer's weight.
         annotator: `[pairs]` each pair's annotator.
         label: `[pairs]` each pair's label.
+        is_padded: Whether there are spare blocks, rows, answers, pairs and annotators, which no label uses.
     """
 
     rows: jax.Array
@@ -41,6 +45,7 @@ class Labels:
     label: jax.Array
     num_annotators: int = dataclasses.field(metadata={"static": True})
     num_classes: int = dataclasses.field(metadata={"static": True})
+    is_padded: bool = dataclasses.field(default=False, metadata={"static": True})
 
 
 def checked(votes: jax.Array, num_classes: int) -> jax.Array:
@@ -86,14 +91,10 @@ def from_ragged(
     Item b of block k is at position `k * B + b`. Items go into blocks in order of their number of labels, so the gaps
     add up to at most B times the largest number.
     """
-    sizes = np.bincount(item)
-    width = int(np.clip(min(_BLOCK_CELLS // num_classes, len(item) // sizes.max()), 4, 4096))
+    sizes, num_annotators = np.bincount(item), int(annotator.max()) + 1
     order = np.argsort(-sizes, kind="stable")
     position = np.empty_like(order)
     position[order] = np.arange(len(order))
-    depths = sizes[order[::width]]
-    first_slot = (np.cumsum(depths) - depths)[position // width] * width + position % width
-    slot = np.repeat(first_slot - (np.cumsum(sizes) - sizes) * width, sizes) + np.arange(0, len(item) * width, width)
 
     pairs, pair = distinct(annotator.astype(np.int64) * num_classes + label)
     copy = item % (-(-np.bincount(pair) // _LABELS_PER_ANSWER)).astype(np.int32)[pair]
@@ -103,18 +104,41 @@ def from_ragged(
     shape = (len(pairs), copy.max() + 1, max(len(weights), 1))
     kinds, kind = distinct(np.ravel_multi_index((pair[other], copy[other], level), shape))
     other_pair, _, other_level = np.unravel_index(kinds, shape)
-    pair[other] = len(pairs) + kind
-    rows = np.zeros(depths.sum() * width, np.int32)
+
+    room = _room(max(len(sizes), 2 * len(pairs), 2 * len(kinds), 4 * num_annotators), num_classes, int(sizes.max()))
+    width = room // _ROOM_BLOCKS or int(np.clip(min(_BLOCK_CELLS // num_classes, len(item) // sizes.max()), 4, 4096))
+
+    def padded(values: np.ndarray, size: int) -> np.ndarray:
+        return np.pad(values, (0, size - len(values))) if room else values
+
+    depths, listed = padded(sizes[order[::width]], _ROOM_BLOCKS), padded(pairs, room // 2)
+    first_slot = (np.cumsum(depths) - depths)[position // width] * width + position % width
+    slot = np.repeat(first_slot - (np.cumsum(sizes) - sizes) * width, sizes) + np.arange(0, len(item) * width, width)
+    pair[other] = len(listed) + kind
+    rows = np.zeros((_ROOM_ROWS if room else depths.sum()) * width, np.int32)
     rows[slot] = 1 + pair
     arrays = {
         "rows": rows.reshape(-1, width),
         "edges": np.pad(np.cumsum(depths), (1, 0)),
-        "pair": np.concatenate([[0], np.arange(len(pairs)), other_pair]),
-        "weight": np.concatenate([[0.0], np.ones(len(pairs)), weights[other_level]]),
-        "annotator": pairs // num_classes,
-        "label": pairs % num_classes,
+        "pair": np.concatenate([[0], np.arange(len(listed)), padded(other_pair, room // 2)]),
+        "weight": np.concatenate([[0.0], np.ones(len(listed)), padded(weights[other_level], room // 2)]),
+        "annotator": listed // num_classes,
+        "label": listed % num_classes,
     }
-    return Labels(**jax.device_put(arrays), num_annotators=int(annotator.max()) + 1, num_classes=num_classes), position
+    num_annotators = room // 4 or num_annotators
+    return Labels(
+        **jax.device_put(arrays), num_annotators=num_annotators, num_classes=num_classes, is_padded=room > 0
+    ), position
+
+
+def _room(needed: int, num_classes: int, depth: int) -> int:
+    """Returns the number of items that a small file is padded to; 0 for a file that is laid out as it is.
+
+    There is then room for half as many pairs, and a quarter as many annotators.
+    """
+    least = min(_USUAL_ROOM, _ROOM_CELLS // num_classes)
+    fits = depth * _ROOM_BLOCKS <= _ROOM_ROWS and least >= _ROOMS[0]
+    return next((room for room in _ROOMS if fits and room >= needed and 2 * room > least), 0)
 
 
 def only(labels: Labels, position: np.ndarray, item: np.ndarray, kept: np.ndarray) -> Labels:

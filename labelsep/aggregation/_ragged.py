@@ -1,7 +1,7 @@
 """EM on a user's ragged labels. This runs on the host, and hands the compiled loop their layout."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -23,10 +23,11 @@ class RaggedFit(NamedTuple):
         deficits: Likewise, by how many standard errors each model trails the winner.
         label_log_likelihood: `[N, C]` log P(the item's labels | class), stored class by class.
         log_prior: `[C]` log class frequencies.
-        recall: `[A, C]` or `[A, 1]`: the chance that an annotator names the true class.
+        recall: `[A, C]` or `[A, 1]`: the chance that an annotator names the true class. Spare rows may follow.
         log_likelihood: Of all labels.
         converged: Whether the tolerance was met.
         num_steps: The rounds of the final fit.
+        state: What else the model estimated, if there was no choice of models.
     """
 
     method: str
@@ -38,6 +39,7 @@ class RaggedFit(NamedTuple):
     log_likelihood: float
     converged: bool
     num_steps: int
+    state: Any
 
 
 def fit(
@@ -79,8 +81,12 @@ def fit(
         blocks = np.empty((len(occupant), values.shape[1], occupant.shape[1]), float_type)
         for column, row in zip(values.T, blocks.swapaxes(0, 1), strict=True):
             row[:] = column.take(occupant)
-        blocks[-1, :, occupant[-1] < 0] = 0
+        blocks.swapaxes(1, 2)[occupant < 0] = 0
         return jax.device_put(blocks)
+
+    if labels.is_padded:  # One program then serves the files with these and those without.
+        log_prior = np.full(start.shape, np.nan) if log_prior is None else log_prior
+        tilt = np.zeros(start.shape) if tilt is None else tilt
 
     def items() -> _em.Items:
         return _em.Items(
@@ -110,6 +116,7 @@ def fit(
         log_likelihood=float(np.asarray(end.evidence).take(position).sum(dtype=np.float64)),
         converged=bool(end.converged),
         num_steps=int(end.num_steps),
+        state=jax.device_get(end.parameters.state),
     )
 
 
@@ -133,5 +140,5 @@ def _run(
         end, *choice = _selection.fit_best(*arguments, models=models, trial_steps=trial_steps, given=given)
     else:
         end = _em.fit(*arguments, model=models[0])
-    nothing = jnp.zeros(0)
-    return end._replace(posterior=nothing, parameters=end.parameters._replace(logs=nothing, state=())), choice
+    nothing, state = jnp.zeros(0), () if choice else end.parameters.state
+    return end._replace(posterior=nothing, parameters=end.parameters._replace(logs=nothing, state=state)), choice

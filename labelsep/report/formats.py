@@ -111,6 +111,6 @@ def top(name: str, size: int, file: str, shown: int = ROWS) -> str:
     return name if size <= shown else f"{name}: the top {shown}; {file} has {size:,}"
 
 
-def short(names: pd.Index | pd.Series) -> list[str]:
+def short(names: Iterable[object]) -> list[str]:
     """Shortens the user's long names by leaving out their middle, since ids such as addresses differ at their end."""
     return [text if len(text) <= 60 else f"{text[:28]}…{text[-28:]}" for text in map(str, names)]

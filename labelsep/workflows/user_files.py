@@ -2,18 +2,21 @@
 
 import os
 from pathlib import Path
+from typing import TypeVar
 
 from ml_collections import ConfigDict
 
+from labelsep import _options
 from labelsep._folders import user_path
 from labelsep._options import listed
-from labelsep.annotations import Annotations
+from labelsep.annotations import Annotations, Questions
 from labelsep.errors import InputError
 from labelsep.inputs import labels
 from labelsep.inputs.files import sources
-from labelsep.inputs.reading import read_annotations
+from labelsep.inputs.options import Reading
 from labelsep.workflows import FILES, flatten
 
+_Labels = TypeVar("_Labels", bound=Annotations | Questions)
 _GROUPS = ("validation.groups", "fairness.protected", "balance.by")
 _KINDS = {"labels": "annotation file", "features": "file of features", "model": "saved model", "images": "images"}
 
@@ -39,15 +42,22 @@ def _label_paths(config: ConfigDict) -> list[Path]:
     return list(map(user_path, typed))
 
 
-def annotations(config: ConfigDict, given: dict[str, Path]) -> Annotations:
-    """Reads the labels and any gold. No annotator is excluded yet."""
-    options = {name: value for name, value in config.labels.items() if name not in ("path", "exclude")}
-    votes = read_annotations(_label_paths(config), **options)
-    if "gold" not in given:
-        return votes
-    return labels.with_gold(votes, given["gold"], item=config.gold.item, label=config.gold.label)
+def annotations(config: ConfigDict, given: dict[str, Path]) -> Annotations | Questions:
+    """Reads the labels of every question, and any gold. No annotator is excluded yet."""
+    return _with_gold(labels.read_all(_label_paths(config), _reading(config)), config, given)
 
 
 def remaining(config: ConfigDict, given: dict[str, Path]) -> Annotations:
-    """Reads the labels and any gold, without the annotators in `labels.exclude`."""
-    return labels.without(annotations(config, given), [name for name in config.labels.exclude if name != ""])
+    """Reads the labels of one question and any gold, without the annotators in `labels.exclude`."""
+    votes = _with_gold(labels.read(_label_paths(config), _reading(config)), config, given)
+    return labels.without(votes, [name for name in config.labels.exclude if name != ""])
+
+
+def _reading(config: ConfigDict) -> Reading:
+    return _options.read(Reading, {field: value for field, value in flatten(config).items() if value is not None})
+
+
+def _with_gold(votes: _Labels, config: ConfigDict, given: dict[str, Path]) -> _Labels:
+    if "gold" not in given:
+        return votes
+    return labels.with_gold(votes, given["gold"], item=config.gold.item, label=config.gold.label)

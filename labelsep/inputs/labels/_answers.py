@@ -39,6 +39,9 @@ class Answers:
         is_full: Whether the answers were a grid with no empty cell, so that some value may be filling its gaps.
         skipped: Counts of further answers that have no row here.
         notices: What was decided on the way.
+        name: The question's, once it is picked, if it has one.
+        choice: The choice that the answers say yes or no to, if they do.
+        is_final: Whether they are one question's, and one class each.
     """
 
     layout: str
@@ -57,6 +60,9 @@ class Answers:
     is_full: bool = False
     skipped: dict[str, int] = dataclasses.field(default_factory=dict)
     notices: list[str] = dataclasses.field(default_factory=list)
+    name: str = ""
+    choice: str = ""
+    is_final: bool = False
 
     def __len__(self) -> int:
         return len(self.answer)

@@ -71,6 +71,8 @@ def assemble(answers: Answers, repeats: str) -> Annotations:
         unlabelled_items=no_items,
         unlabelled_annotators=no_annotators,
         notices=(*answers.notices, *notices, *_unlabelled(no_items, no_annotators)),
+        question=answers.name or answers.choice,
+        _choice=answers.choice,
     )
     if answers.gold is not None:
         at = lookup(item_places, answers.item.codes)

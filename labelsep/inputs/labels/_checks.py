@@ -6,17 +6,17 @@ import numpy as np
 
 from labelsep.errors import InputError
 from labelsep.inputs import headings, spelling
-from labelsep.inputs.files import Cells, names
+from labelsep.inputs.files import Cells, Table, names
 from labelsep.inputs.files.cells import determines, num_pairs, pair_codes
-from labelsep.inputs.labels import _agreement
+from labelsep.inputs.labels import _agreement, _contests
 from labelsep.inputs.labels._answers import AmbiguousError, Answers, Way
 from labelsep.inputs.options import Reading
 
 _CROWDED = 100  # Labels per item.
 
 
-def check(answers: Answers, reading: Reading) -> None:
-    """Refuses answers that no annotation project would have given."""
+def check(answers: Answers, reading: Reading, table: Table) -> None:
+    """Refuses answers that no annotation project would have given. `table` has all the source's columns."""
     _check_every_file_counts(answers)
     counted = answers.counted
     if not counted.any() or len(answers.answer.text) > spelling.MAX_SPELLINGS:
@@ -26,6 +26,10 @@ def check(answers: Answers, reading: Reading) -> None:
     if not reading.item and answers.layout == "long":
         _check_crowding(answers, item, who, reading)
     _check_gold(answers)
+    if answers.layout not in ("wide", "by_annotator", "counts"):
+        rows = np.flatnonzero(counted) if answers.rows is None else answers.rows[counted]
+        is_same = len(table) == len(answers.rest)  # Nested records have other rows than their source.
+        _contests.check(table if is_same else answers.rest, rows, item, label, reading.ignore)
     if answers.weight is None and not (reading.label or reading.question):
         _check_classes(answers, item, label, who)
     if who is not None and not reading.annotator:

@@ -1,8 +1,9 @@
-"""Answers with several choices: finding them, and reading one choice as a yes-or-no question."""
+"""Answers with several choices: finding them, and reading each choice as a yes-or-no question."""
 
 import dataclasses
 import re
 
+from labelsep.errors import InputError
 from labelsep.inputs import spelling
 from labelsep.inputs.files import Cells, names
 from labelsep.inputs.files.cells import texts, trimmed
@@ -10,6 +11,42 @@ from labelsep.inputs.labels import _questions
 from labelsep.inputs.labels._answers import AmbiguousError, Answers, Way
 
 _BRACKETS = r"\[([^\[\]]+)\]"
+_LEAST_SHARE, _MOST = 0.01, 500
+
+
+def as_questions(answers: Answers, lists: str) -> list[str]:
+    """Returns the choices, if each is surely a yes-or-no question.
+
+    It is not sure where the lists may be different people's votes, or where hardly any answer has several choices.
+    """
+    chosen, several = _chosen(answers, lists)
+    options = list({spelling.key(name): name for name in sorted(x for own in chosen.values() for x in own)}.values())
+    if not several or lists not in ("", "choices"):
+        return []
+    number = int((answers.answer.only(answers.answer.among(several)).filled & answers.counted).sum())
+    is_sure = number >= max(2, _LEAST_SHARE * answers.counted.sum()) and not _may_be_votes(answers)
+    if (is_sure or lists) and len(options) > _MOST:
+        raise InputError(
+            f"{answers.rest.source} has {len(options):,} choices in {answers.origin}, and one run takes {_MOST}.\n"
+            f"Pick some with {names.option('question')}, with commas between them."
+        )
+    return sorted(options) if is_sure or lists else []
+
+
+def _may_be_votes(answers: Answers) -> bool:
+    return answers.annotator is None and answers.layout == "long"
+
+
+def _chosen(answers: Answers, lists: str) -> tuple[dict[str, list[str]], list[str]]:
+    """Returns the choices in each distinct answer, and the answers that have several."""
+    counted = answers.answer.take(answers.counted).used()
+    chosen: dict[str, list[str]] = {}
+    if len(counted.text) <= spelling.MAX_SPELLINGS:
+        chosen = _split(counted, answers.layout, lists)
+    several = [text for text, own in chosen.items() if len(own) > 1]
+    if several and spelling.is_free_text(counted, answers.item.take(answers.counted)) and not lists:
+        several = [text for text in several if spelling.choices(text) != [text]]
+    return chosen, several
 
 
 def one_class_each(answers: Answers, choice: str, lists: str) -> Answers:
@@ -20,13 +57,7 @@ def one_class_each(answers: Answers, choice: str, lists: str) -> Answers:
         choice: One to read as a question of its own, whose classes are `yes` and `no`.
         lists: `labels.lists`.
     """
-    counted = answers.answer.take(answers.counted).used()
-    chosen: dict[str, list[str]] = {}
-    if len(counted.text) <= spelling.MAX_SPELLINGS:
-        chosen = _split(counted, answers.layout, lists)
-    several = [text for text, own in chosen.items() if len(own) > 1]
-    if several and spelling.is_free_text(counted, answers.item.take(answers.counted)) and not lists:
-        several = [text for text in several if spelling.choices(text) != [text]]
+    chosen, several = _chosen(answers, lists)
     options = sorted({name for own in chosen.values() for name in own})
     if choice:
         found = [name for name in options if spelling.key(name) == spelling.key(choice)]
@@ -46,12 +77,13 @@ def one_class_each(answers: Answers, choice: str, lists: str) -> Answers:
         (f"a yes-or-no question about {names.quote(example[0])}", {"choice": example[0]}),
         ("each combination as a class of its own", {"lists": "classes"}),
     ]
-    if answers.annotator is None and answers.layout == "long":
+    if _may_be_votes(answers):
         readings.insert(0, ("different people's votes", {"lists": "votes"}))
     raise AmbiguousError(
         f"{answers.where(row)}, has several choices in one answer: {names.listing(example)}.",
         readings,
-        f"The choices are {names.listing(options, 20)}. Each can be read as a yes-or-no question.",
+        f"The choices are {names.listing(options, 20)}. To aggregate each as a yes-or-no question, in one run, set "
+        f"{names.options({'lists': 'choices'})}.",
     )
 
 
@@ -88,11 +120,15 @@ def _are_choices(parts: dict[str, list[str]], joined: dict[str, list[str]], sepa
 
 
 def _yes_or_no(answers: Answers, chosen: dict[str, list[str]], choice: str, lists: str) -> Answers:
-    def says(cells: Cells, chosen: dict[str, list[str]]) -> Cells:
-        has = [spelling.key(choice) in map(spelling.key, chosen.get(text, [])) for text in cells.text.to_pylist()]
-        return Cells(cells.codes, cells.text).renamed(texts("yes" if own else "no" for own in has))
+    gold = answers.gold and has(answers.gold, choice, answers.layout, lists or "choices")
+    return dataclasses.replace(answers, answer=_says(answers.answer, chosen, choice), gold=gold, choice=choice)
 
-    gold = answers.gold and says(answers.gold, _split(answers.gold, answers.layout, lists or "choices"))
-    notice = f"Read the choice {names.quote(choice)} as a question, with the classes 'yes' and 'no'."
-    answer = says(answers.answer, chosen)
-    return dataclasses.replace(answers, answer=answer, gold=gold, notices=[*answers.notices, notice])
+
+def has(cells: Cells, choice: str, layout: str = "long", lists: str = "choices") -> Cells:
+    """Returns `yes` for the cells that list a choice, and `no` for the others that are not empty."""
+    return _says(cells, _split(cells, layout, lists), choice)
+
+
+def _says(cells: Cells, chosen: dict[str, list[str]], choice: str) -> Cells:
+    found = [spelling.key(choice) in map(spelling.key, chosen.get(text, [])) for text in cells.text.to_pylist()]
+    return Cells(cells.codes, cells.text).renamed(texts("yes" if own else "no" for own in found))

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -21,30 +21,27 @@ _TAKEN = "Took gold answers for"
 _ADDED = "Only the gold answers have"
 
 
-def with_gold(annotations: Annotations, source: Any, *, item: str = "", label: str = "") -> Annotations:
-    """Adds gold answers, in place of any that came with the labels.
+def load(source: str | os.PathLike[str] | pd.DataFrame, item: str, label: str) -> Table:
+    """Returns a table of gold answers, in which `item` and `label` may name the columns."""
+    table = files.load(source, expected=[item, label])
+    return dataclasses.replace(table, source="the gold table") if isinstance(source, pd.DataFrame) else table
 
-    Args:
-        annotations: The labels.
-        source: A path or DataFrame with ids and classes, a Series or dict by id, or an array with -1 for no answer.
-        item: The column of ids, if its name is not a usual one.
-        label: The column of classes, if its name is not a usual one.
-    """
-    if isinstance(source, Mapping):
-        source = pd.Series(list(source.values()), pd.Index(list(source), tupleize_cols=False), dtype=object)
-    if isinstance(source, pd.Series):
-        source, item, label = source.rename_axis("item").to_frame("gold"), "", ""
-    if isinstance(source, str | os.PathLike | pd.DataFrame):
-        table = files.load(source, expected=[item, label])
-        name = "the gold table" if isinstance(source, pd.DataFrame) else table.source
-        table = dataclasses.replace(table, source=name)
-        ids, classes = (column.cells for column in _columns_of(table, annotations.items, item, label))
-        where: Callable[[int], str] = table.where
-    else:
-        name, values = "the gold array", _arrays.as_array(source, 1, "an array with a class per item")
-        ids = Cells.of(annotations.items)
-        classes = _arrays.labels(values).take(matching.row_of_each_item(annotations, len(values), name))
-        where = lambda row: f"{name}, item {quote(ids.at(row))}"  # noqa: E731
+
+def from_table(annotations: Annotations, table: Table, item: str, label: str) -> Annotations:
+    """Adds the answers in a table of ids and classes, in place of any that came with the labels."""
+    ids, classes = (column.cells for column in columns_of(table, annotations.items, item, label))
+    return _with(annotations, table.source, ids, classes, table.where)
+
+
+def from_array(annotations: Annotations, source: Any) -> Annotations:
+    """Adds the answers in an array that has -1 for none, in place of any that came with the labels."""
+    name, values = "the gold array", _arrays.as_array(source, 1, "an array with a class per item")
+    ids = Cells.of(annotations.items)
+    classes = _arrays.labels(values).take(matching.row_of_each_item(annotations, len(values), name))
+    return _with(annotations, name, ids, classes, lambda row: f"{name}, item {quote(ids.at(row))}")
+
+
+def _with(annotations: Annotations, name: str, ids: Cells, classes: Cells, where: Callable[[int], str]) -> Annotations:
     classes = _answered(annotations, spelling.merge(classes, name, where)[0])
     if not classes.filled.any():
         raise InputError(f"{name} has no gold answers: every class is empty. Fill some in, or leave it out.")
@@ -106,7 +103,8 @@ def _noting(annotations: Annotations, notices: list[str]) -> Annotations:
     return dataclasses.replace(annotations, notices=(*annotations.notices, *notices))
 
 
-def _columns_of(table: Table, items: pd.Index, item: str, label: str) -> tuple[Column, Column]:
+def columns_of(table: Table, items: pd.Index, item: str, label: str) -> tuple[Column, Column]:
+    """Returns the columns of ids and of classes."""
     ids = table.find(item, "gold.item") if item else None
     found = [table.find(label, "gold.label")] if label else []
     rest = table.drop([ids])

@@ -1,28 +1,71 @@
-"""Picking one question's answers, and finding the column that tells questions apart."""
+"""Picking each question's answers, and finding the column that tells questions apart."""
 
 import dataclasses
 
 import numpy as np
+import pandas as pd
 
 from labelsep.errors import InputError, suggest
-from labelsep.inputs import headings
+from labelsep.inputs import headings, spelling
 from labelsep.inputs.files import Cells, Column, names
 from labelsep.inputs.files.cells import determines
 from labelsep.inputs.labels import _repeats
 from labelsep.inputs.labels._answers import AmbiguousError, Answers
 
 SHOWN = 3  # So many questions or choices are shown with their first rows.
+_MOST = 500
 
 
-def pick(answers: Answers, wanted: str) -> tuple[Answers, str]:
+def each(answers: Answers, wanted: str) -> tuple[Answers, list[str]]:
+    """Returns the answers, and what to `pick` from them in turn: all questions, or those that are `wanted`.
+
+    Args:
+        answers: The answers to any number of questions.
+        wanted: What `pick` takes, several of those with commas between them, or the name of the questions' column.
+    """
+    listed = [part.strip() for part in wanted.split(",")]
+    if answers.question is None:
+        named = [column for column in answers.rest.columns if wanted and column.key == names.key(wanted)]
+        if named and named[0].size <= _repeats.MOST_QUESTIONS and not _has(named[0], wanted):
+            answers, wanted, listed = _by_column(answers, named[0]), "", [""]
+        elif column := _asked_for(answers, wanted) or _asked_for(answers, listed[0]):
+            answers = _by_column(answers, column)
+    every = [] if answers.question is None else answers.question.text.to_pylist()
+    if wanted or answers.question is None:
+        is_one = _matching(every, wanted) or any(wanted.endswith(text) for text in _with_commas(answers))
+        return answers, [wanted] if is_one else list(dict.fromkeys(listed))
+    answered = answers.question.take(answers.answer.filled & answers.question.filled)
+    main = [every[code] for code in pd.unique(answered.codes) if every[code] not in answers.minor]
+    if len(main) > _MOST:
+        raise InputError(
+            f"{answers.rest.source} would have {len(main):,} questions, such as {names.listing(main, 3)}, and one run "
+            f"takes {_MOST}.\nIf they are items, or part of an item's id, name their column in {names.option('item')}. "
+            f"Or pick some with {names.option('question')}."
+        )
+    return answers, main if len(main) > 1 else [""]
+
+
+def _with_commas(answers: Answers) -> list[str]:
+    """Returns the choices that have a comma in their name."""
+    texts = answers.answer.text.to_pylist() if len(answers.answer.text) <= spelling.MAX_SPELLINGS else []
+    listed = [own for own in map(spelling.choices, texts) if len(own) > 1]
+    return [choice for own in listed for choice in own if "," in choice]
+
+
+def _by_column(answers: Answers, column: Column) -> Answers:
+    return dataclasses.replace(answers, question=answers.beside(column), rest=answers.rest.drop([column]))
+
+
+def pick(answers: Answers, wanted: str, *, alone: bool = True) -> tuple[Answers, str]:
     """Returns the answers to the `wanted` question or to the only one, and the choice of it that is wanted, if any.
 
     Args:
         answers: The answers to any number of questions.
         wanted: `QUESTION`, `QUESTION: CHOICE`, `CHOICE` or nothing.
+        alone: Whether the other questions stay unread, which a notice then says.
     """
     if answers.question is None and (column := _asked_for(answers, wanted)):
-        answers = dataclasses.replace(answers, question=answers.beside(column), rest=answers.rest.drop([column]))
+        answers = _by_column(answers, column)
     if answers.question is None:
         return answers, wanted
     every = answers.question.text.to_pylist()
@@ -43,11 +86,12 @@ def pick(answers: Answers, wanted: str) -> tuple[Answers, str]:
     if len(every) > 1 or not answers.question.filled.all():
         _check_all_have_one(answers, answers.question)
         answers = answers.take(np.flatnonzero(answers.question.codes == every.index(found[0])))
-    if others := [name for name in answered if name != found[0]]:
+    if (others := [name for name in answered if name != found[0]]) and alone:
         answers.notices.append(f"Read the answers to {names.quote(found[0])}, and not {names.listing(others, 30)}.")
     rest = answers.rest.drop([column for column in answers.rest.columns if column.name == found[0]])
     origin = f"the answers to {names.quote(found[0])}"
-    return dataclasses.replace(answers, question=None, rest=rest, origin=origin, minor=frozenset(others)), choice
+    minor = frozenset(others)
+    return dataclasses.replace(answers, rest=rest, origin=origin, question=None, name=found[0], minor=minor), choice
 
 
 def no_such_question(answers: Answers, wanted: str, known: list[str]) -> InputError:

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from labelsep.annotations import Annotations
+from labelsep.annotations import Annotations, Questions
 from labelsep.errors import InputError, suggest
-from labelsep.inputs import headings
+from labelsep.inputs import headings, spelling
 from labelsep.inputs.files import Column, Table, names
 from labelsep.inputs.labels import (
     _arrays,
@@ -35,7 +35,7 @@ _FIRST_ROWS = 3
 
 
 def read(source: Any, reading: Reading = Reading()) -> Annotations:  # noqa: B008
-    """Reads labels in any supported layout.
+    """Reads the labels of one question, in any supported layout.
 
     Args:
         source: One or more paths, folders, patterns or DataFrames, a dict or a list of dicts as JSON would hold them,
@@ -44,9 +44,24 @@ def read(source: Any, reading: Reading = Reading()) -> Annotations:  # noqa: B00
         reading: What cannot be worked out from the input.
 
     Raises:
-        InputError: The input is unreadable, ambiguous or over a limit.
+        InputError: The input is unreadable, ambiguous or over a limit, or has several questions.
     """
-    if isinstance(source, Annotations) and reading == Reading():
+    found = _read(source, reading, several=False)
+    if isinstance(found, Questions):
+        raise InputError(
+            f"{found.source} holds several questions: {names.listing(found, 12)}.\n"
+            f"Only aggregate takes them all. Pick one, as in annotations[{next(iter(found))!r}]."
+        )
+    return found
+
+
+def read_all(source: Any, reading: Reading = Reading()) -> Annotations | Questions:  # noqa: B008
+    """Reads as `read` does, but takes several questions, and an answer with several choices as a question for each."""
+    return _read(source, reading, several=True)
+
+
+def _read(source: Any, reading: Reading, *, several: bool) -> Annotations | Questions:
+    if isinstance(source, Annotations | Questions) and reading == Reading():
         return source
     index = getattr(source, "index", None)
     source, reading = _sources.normalised(source), _checked(reading)
@@ -57,48 +72,88 @@ def read(source: Any, reading: Reading = Reading()) -> Annotations:  # noqa: B00
         counts = pd.DataFrame(_arrays.as_array(source, 2, "an [N, C] array of counts")).rename_axis("item")
         return dataclasses.replace(read(counts, reading), source=_arrays.SOURCE)
     try:
-        *_, answers = _steps(source, reading)
+        finals = [answers for answers in _steps(source, reading, several) if answers.is_final]
     except AmbiguousError as doubt:
-        raise InputError(_with_readings(doubt, source, reading)) from None
+        raise InputError(_with_readings(doubt, source, reading, several)) from None
     shuffled = _shuffled_rows(index, source.table(reading), reading) if index is not None else 0
-    answers.rest = answers.rest.only([])  # The table's text takes more memory than everything that follows.
-    del source, _
+    for answers in finals:
+        answers.rest = answers.rest.only([])  # The table's text takes more memory than everything that follows.
+    del source
     pa.default_memory_pool().release_unused()
-    return dataclasses.replace(assemble(answers, reading.repeats), _shuffled_rows=shuffled)
+    if len(finals) == 1:
+        return dataclasses.replace(assemble(finals[0], reading.repeats), _shuffled_rows=shuffled)
+    return _together(finals, reading.repeats)
 
 
-def _steps(source: _sources.Tables, reading: Reading) -> Iterator[Answers]:
-    """Yields the answers after each step, from all that the source holds to one class each for one question."""
+def _together(finals: list[Answers], repeats: str) -> Annotations | Questions:
+    """Assembles several questions. One that has no answer left, or is answered in free text, is named and left out."""
+    is_one = len({answers.name for answers in finals}) == 1
+    found, notices = {}, []
+    for answers in finals:
+        name = answers.choice if is_one else ": ".join(filter(None, (answers.name, answers.choice)))
+        label = answers.answer.masked(answers.counted)
+        if label.filled.any() and (answers.weight is not None or not spelling.is_free_text(label, answers.item)):
+            found[name] = dataclasses.replace(assemble(answers, repeats), question=name)
+        else:
+            notices.append(
+                f"Left out {names.quote(name)}, which has {'free text' if label.filled.any() else 'no labels'}."
+            )
+    if len(found) < 2:
+        only = next(iter(found.values()), None) or assemble(finals[0], repeats)
+        return dataclasses.replace(only, notices=(*only.notices, *notices))
+    if any(answers.choice for answers in finals):
+        notices.append("Read each choice as a question, with the classes 'yes' and 'no'.")
+    return Questions(found, tuple(notices))
+
+
+def _steps(source: _sources.Tables, reading: Reading, several: bool) -> Iterator[Answers]:
+    """Yields the answers after each step, from all that the source holds to one class each for each question."""
     table = source.table(reading)
     try:
-        answers = _platforms.read(table, reading) or _layout.read(table, reading)
+        whole = _platforms.read(table, reading) or _layout.read(table, reading)
     except _layout.NoHeaderError:
         if reading.layout not in ("wide", "by_annotator"):
             raise
-        for answers in _steps(source, dataclasses.replace(reading, header=False)):
+        for answers in _steps(source, dataclasses.replace(reading, header=False), several):
             notice = "The first row holds labels and no header, so the columns are numbered from 1."
             yield dataclasses.replace(answers, notices=[notice, *answers.notices])
         return
-    answers.notices = [*table.notices, *answers.notices]
-    yield answers
-    is_export = answers.layout in _platforms.READERS
-    ids = reading.item or next((c.name for c in table.columns if _holds(c, answers)), "")
-    answers, choice = _questions.pick(answers, reading.question or (reading.label if is_export else ""))
-    yield answers
-    _repeats.check(answers, ids, has_question=bool(reading.question))
-    answers = _gaps.without_gaps(answers, reading.missing)
-    yield answers
+    whole.notices = [*table.notices, *whole.notices]
+    yield whole
+    ids = reading.item or next((c.name for c in table.columns if _holds(c, whole)), "")
+    wanted = [reading.question or (reading.label if whole.layout in _platforms.READERS else "")]
+    if several:
+        whole, wanted = _questions.each(whole, wanted[0])
+    for question in wanted:
+        answers, choice = _questions.pick(whole, question, alone=len(wanted) == 1)
+        yield answers
+        _repeats.check(answers, ids, has_question=bool(question))
+        answers = _gaps.without_gaps(answers, reading.missing)
+        yield answers
+        choices = _choices.as_questions(answers, reading.lists) if several and not choice else []
+        for own in choices or [choice]:
+            final = _one_class_each(answers, own, question, reading.lists)
+            if own and not choices and len(wanted) == 1:
+                final.notices.append(
+                    f"Read the choice {names.quote(final.choice)} as a question, with the classes 'yes' and 'no'."
+                )
+            yield final
+            _checks.check(final, dataclasses.replace(reading, question=reading.question or own), table)
+            unread = _unread(final.rest.drop([c for c in final.rest.columns if c.name in final.minor]))
+            if len(wanted) > 1 and (others := sorted(final.minor - set(wanted))):
+                unread.append(f"Questions that were not read: {names.listing(others, 30)}.")
+            yield dataclasses.replace(final, notices=[*final.notices, *unread], is_final=True)
+
+
+def _one_class_each(answers: Answers, choice: str, question: str, lists: str) -> Answers:
     try:
-        answers = _choices.one_class_each(answers, choice, reading.lists)
+        found = _choices.one_class_each(answers, choice, lists)
     except AmbiguousError as doubt:
-        asked = reading.question.strip()
         for _, fields in doubt.readings:
             if "choice" in fields:
-                fields["question"] = f"{asked}: {fields.pop('choice')}" if asked else fields.pop("choice")
+                fields["question"] = ": ".join(filter(None, (question.strip(), fields.pop("choice"))))
         raise
-    yield answers
-    _checks.check(answers, reading)
-    answers.notices += _unread(answers.rest.drop([c for c in answers.rest.columns if c.name in answers.minor]))
+    return dataclasses.replace(found, notices=list(found.notices))
 
 
 def _unread(rest: Table) -> list[str]:
@@ -115,7 +170,7 @@ def _holds(column: Column, answers: Answers) -> bool:
     return "cells" in vars(column) and column.cells.text.equals(answers.item.text)
 
 
-def _with_readings(doubt: AmbiguousError, source: _sources.Tables, reading: Reading) -> str:
+def _with_readings(doubt: AmbiguousError, source: _sources.Tables, reading: Reading, several: bool) -> str:
     """Returns the problem, and each reading with its flags and its first rows."""
     lines = [str(doubt)]
     for meaning, fields in doubt.readings:
@@ -123,8 +178,9 @@ def _with_readings(doubt: AmbiguousError, source: _sources.Tables, reading: Read
         lines.append(f"For {meaning}, set {names.options(fields)}.")
         answers, more = None, ""
         try:
-            for answers in _steps(source, dataclasses.replace(reading, **fields)):  # noqa: B007
-                pass
+            for answers in _steps(source, dataclasses.replace(reading, **fields), several):
+                if answers.is_final:
+                    break
         except InputError:
             more = " More must then be settled."
         if answers is not None and answers.counted.any():

@@ -117,7 +117,9 @@ def _doubt(answers: Answers, columns: list[Column], start: str, item: str, has_q
     values = sorted(first.cells.text.to_pylist())
     is_finer = len(columns) == 1 and determines(answers.beside(first), answers.item)
     readings: list[Way] = []
+    more = ""
     if len(columns) == 1 and first.size <= MOST_QUESTIONS and not is_finer and not has_question:
+        more = f"To aggregate all those questions in one run, set {names.options({'question': first.name})}."
         readings.append((f"several questions, such as {names.quote(values[0])}", {"question": values[0]}))
     if first not in answers.rest.columns and answers.annotator is not None:
         readings.append((f"an annotator per {first.name}", {"layout": "long", "annotator": first.name}))
@@ -126,5 +128,5 @@ def _doubt(answers: Answers, columns: list[Column], start: str, item: str, has_q
     readings.append(("the same question, asked again", {"ignore": tuple(titles)}))
     shown = f": {names.listing(values, 6)}" if len(columns) == 1 else ""
     return AmbiguousError(
-        f"{answers.rest.source} {start}, which differ in {headings.titles(columns)}{shown}.", readings
+        f"{answers.rest.source} {start}, which differ in {headings.titles(columns)}{shown}.", readings, more
     )

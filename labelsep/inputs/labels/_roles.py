@@ -5,10 +5,11 @@ import numpy as np
 from labelsep.inputs import headings, spelling
 from labelsep.inputs.files import Cells, Column, Table, names
 from labelsep.inputs.files.cells import determines, num_pairs
-from labelsep.inputs.labels import _answers
+from labelsep.inputs.labels import _agreement, _answers
 from labelsep.inputs.labels._answers import AmbiguousError
 
 _TALLIES = frozenset({*names.TALLY, "votes", "size"})
+_ABBREVIATIONS = frozenset({"workid", "wid", "annid", "annoid", "annotid"})
 _ROW_IDS = frozenset({"id", "uid", "uuid", "guid", "recordid"})
 
 
@@ -34,13 +35,25 @@ def annotator_column(table: Table) -> Column | None:
     found = sorted(table.named(names.ANNOTATOR), key=lambda column: names.rank(column.name, names.ANNOTATOR))
     found = found or [column for column in table.columns if names.is_annotator_id(column.name)]
     if len(found) < 2:
-        return found[0] if found else None
+        return found[0] if found else _abbreviated_annotator(table)
     best, *others = [column for column in found if column.size] or found
     # `user` or `reviewer` beside `annotator` is someone else, and `worker_name` beside `worker_id` the same person.
     main = names.ANNOTATOR.index("reviewer")
     if names.rank(best.name, names.ANNOTATOR) < main:
         others = [column for column in others if names.rank(column.name, names.ANNOTATOR) < main]
     return one(table, [best, *(c for c in others if not determines(best.cells, c.cells))], "annotator")
+
+
+def _abbreviated_annotator(table: Table) -> Column | None:
+    """Returns a column such as `work_id`, if the labels agree far more within the table's one other kind of id."""
+    ids, labels = [column for column in table.columns if names.is_id(column.name)], label_columns(table)
+    found = [column for column in ids if column.key in _ABBREVIATIONS]
+    if len(ids) != 2 or len(found) != 1 or len(labels) != 1:
+        return None
+    own, other = (
+        _agreement.kappa(c.cells.codes + 1, labels[0].cells.codes) for c in sorted(ids, key=found.count)[::-1]
+    )
+    return found[0] if other > max(_agreement.CLEAR, 2 * own) else None
 
 
 def by_file(table: Table, item: Cells) -> Column | None:

@@ -26,7 +26,7 @@ class Crowd(NamedTuple):
         log_likelihood: `[N, C]` log P(the item's labels | class), up to a constant for each item.
         posterior: `[N, C]` P(class | the item's labels).
         transition: `[C, C]` the established noise, if there is one label per item; otherwise None.
-        method: The model of the noise: `one_coin`, `dawid_skene`, `contested`, `pooled` or `single`.
+        method: The model of the noise: `one_coin`, `dawid_skene`, `contested`, `ordinal`, `pooled` or `single`.
         aggregated: `[N, C]` the probabilities that `aggregate` would return; None if no annotators were weighed.
         cautions: What casts doubt on it, for the user.
         is_suspect: Whether the labels show that annotators do not err independently, or cannot be judged.
@@ -92,6 +92,7 @@ def for_em(labels: Annotations, options: AggregateOptions) -> tuple[Annotations,
     """Returns the labels and options for EM. The method `majority` becomes one pooled matrix for anonymous labels."""
     if options.method != "majority":
         return labels, options
-    labels = sharing_votes(labels, groups_of(labels, options.related))
+    labels = sharing_votes(labels, groups_of(labels, options))
     anonymous = dataclasses.replace(labels, annotators=labels.annotators[:0], annotator=np.zeros_like(labels.annotator))
-    return anonymous, dataclasses.replace(options, method="dawid_skene", related=())
+    method = "ordinal" if options.is_ordinal else "dawid_skene"
+    return anonymous, dataclasses.replace(options, method=method, related=(), judges=())

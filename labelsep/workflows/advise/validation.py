@@ -16,7 +16,7 @@ from labelsep.methods import Method, Objective
 from labelsep.workflows.advise import crowd, objectives, scoring
 from labelsep.workflows.advise.options import Learning
 from labelsep.workflows.advise.trials import FeatureSplit, FoldTrainer, TuningGrid
-from labelsep.workflows.aggregate import agreement, items, statistics
+from labelsep.workflows.aggregate import agreement, items, scales, statistics
 from labelsep.workflows.aggregate.consensus.ballots import groups_of
 from labelsep.workflows.aggregate.consensus.gold import oddity
 from labelsep.workflows.single_labels import folds, plateaus, probe
@@ -215,7 +215,8 @@ def _check(examples: Examples, options: Learning) -> None:
             + ("Label more items." if labels is examples.everything else "Check that the two files use the same ids.")
         )
     check_classes(labels)
-    groups_of(labels, options.aggregation.related)
+    groups_of(labels, options.aggregation)
+    scales.of(labels, options.aggregation)
     if num_items - np.bincount(examples.groups).max() < _LEAST_ITEMS // 2:
         raise InputError(
             "All or nearly all items are in one group, or copy its rows, which leaves nothing else to train on.\n"

@@ -45,6 +45,20 @@ def is_first(labels: Annotations) -> np.ndarray:
     return (np.diff(labels.item, prepend=-1) != 0) | (np.diff(labels.annotator, prepend=-1) != 0)
 
 
+def one_each(labels: Annotations, values: np.ndarray | None = None) -> tuple[np.ndarray, ...]:
+    """Returns the item, the annotator, their commonest class and their mean rating, once for each pair of the two.
+
+    A rating is one of the classes' `[C]` values; without those it is 0.
+    """
+    first, rating = is_first(labels), np.zeros(len(labels.label)) if values is None else values[labels.label]
+    if first.all():
+        return labels.item, labels.annotator, labels.label, rating
+    ballot = np.cumsum(first) - 1
+    commonest = labels.label[np.lexsort((-labels.weight, ballot))][first]
+    mean = np.bincount(ballot, labels.weight * rating) / np.bincount(ballot, labels.weight)
+    return labels.item[first], labels.annotator[first], commonest, mean
+
+
 def agreeing_labels(labels: Annotations, votes: np.ndarray) -> tuple[float, float]:
     """Returns how many labels agree with another one drawn from their item, and how many have another."""
     sizes = np.bincount(labels.item, labels.weight, len(votes))

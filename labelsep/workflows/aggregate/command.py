@@ -28,4 +28,4 @@ def run(config: ConfigDict, folder: Path) -> None:
             results = labelsep.aggregate(votes, gold_kind=config.gold.kind, **options, **config.aggregation)
             progress.set_description_str("Writing", refresh=False)
             progress.update()
-            workdir.deliver(folder, config, report.build(results), report.OUTPUTS)
+            workdir.deliver(folder, config, results._report(), report.OUTPUTS)

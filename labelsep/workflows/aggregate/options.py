@@ -12,7 +12,18 @@ from labelsep.errors import InputError
 from labelsep.inputs.options import GoldFile, LabelFiles
 
 _METHODS = one_of(lambda: ("auto", "majority", *importlib.import_module("labelsep.aggregation._models").MODELS))
+_SCALES = one_of(("auto", "nominal", "ordinal"))
 _GOLD_KINDS = one_of(("auto", "sample", "corrections"))
+
+
+def _names(field: str, given: Any) -> tuple[str, ...]:
+    """Checks the user's own names, which are matched as text."""
+    from labelsep.inputs.files.cells import as_text  # pandas is slow to import.
+
+    names = tuple(as_text(name).strip() for name in listed(given))
+    if twice := [name for name, number in collections.Counter(names).items() if number > 1]:
+        raise InputError(f"{field} has {twice[0]!r} twice. List each once.")
+    return names
 
 
 def _groups(field: str, related: Any) -> tuple[tuple[str, ...], ...]:
@@ -40,8 +51,15 @@ class AggregateOptions:
     """How a user's labels become one per item."""
 
     method: str = option(
-        "aggregation.method", "auto", _METHODS, "`auto`, `majority`, `one_coin`, `dawid_skene` or `contested`."
+        "aggregation.method",
+        "auto",
+        _METHODS,
+        "`auto`, `majority`, `one_coin`, `dawid_skene`, `contested` or `ordinal`.",
     )
+    scale: str = option(
+        "aggregation.scale", "auto", _SCALES, "`nominal` for classes, `ordinal` for ratings, or `auto`."
+    )
+    order: tuple[str, ...] = option("aggregation.order", (), _names, "The levels of a rating scale, from the lowest.")
     shrinkage: float = option(
         "aggregation.shrinkage", 1.0, between(0, 1000), "Pulls annotators toward the crowd. 0 gives the textbook EM."
     )
@@ -50,6 +68,9 @@ class AggregateOptions:
     tolerance: float = option("aggregation.tolerance", 1e-4, share, "EM stops once no probability moves this much.")
     related: tuple[tuple[str, ...], ...] = option(
         "aggregation.related", (), _groups, "Groups of annotators who share their mistakes. Each counts as one."
+    )
+    judges: tuple[str, ...] = option(
+        "aggregation.judges", (), _names, "The annotators that are models. They count as related."
     )
     gold_kind: str = option(
         "gold.kind",
@@ -60,6 +81,39 @@ class AggregateOptions:
     )
     seed: int = settings.seed()
 
+    def __post_init__(self) -> None:
+        if len(self.order) == 1:
+            raise InputError(
+                f"aggregation.order has only {self.order[0]!r}. List every level, with commas between them."
+            )
+        if self.is_ordinal and (self.scale == "nominal" or self.method not in ("auto", "majority", "ordinal")):
+            unordered = "aggregation.scale=nominal" if self.scale == "nominal" else f"The method {self.method}"
+            raise InputError(
+                f"{unordered} takes the classes as unordered, but other options order them. Leave one out."
+            )
+
+    @property
+    def is_ordinal(self) -> bool:
+        """Whether the user has declared the classes to be ratings."""
+        return self.scale == "ordinal" or self.method == "ordinal" or bool(self.order)
+
+    @property
+    def groups(self) -> tuple[tuple[str, ...], ...]:
+        """The groups that count as one annotator. The judges are one, with anyone who is related to any of them."""
+        joined = [group for group in self.related if not set(group).isdisjoint(self.judges)]
+        judges = tuple(dict.fromkeys(sum(joined, self.judges)))
+        return (*(group for group in self.related if group not in joined), *([judges] if len(judges) > 1 else []))
+
+
+@dataclasses.dataclass(frozen=True)
+class Aims:
+    """What is asked of the labels. Only `aggregate` has these options."""
+
+    target: str = option(
+        "aggregation.target", "truth", one_of(("truth", "opinions")), "The `truth`, or one more annotator's `opinions`."
+    )
+    margin: float = option("aggregation.margin", 0.15, share, "The lead that the stand-in test allows a person.")
+
 
 @dataclasses.dataclass(frozen=True)
 class PriorFile:
@@ -68,4 +122,4 @@ class PriorFile:
     path: str = option("prior.path", "", anything, "A file of your model's out-of-fold class probabilities.")
 
 
-COMMANDS = {"aggregate": (LabelFiles, GoldFile, PriorFile, AggregateOptions, settings.Page)}
+COMMANDS = {"aggregate": (LabelFiles, GoldFile, PriorFile, AggregateOptions, Aims, settings.Page)}

@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 
 from labelsep.inputs.files.names import count, listing
-from labelsep.report import Csv, Figure, Report, Section, Shaded
+from labelsep.report import Csv, Figure, Report, Section, Shaded, Table
 from labelsep.report.formats import ROWS, number, percent, short, top
+from labelsep.workflows.aggregate import findings
 from labelsep.workflows.aggregate.result import Aggregate, GoldUse, square
 
 OUTPUTS = (
     *("labels.csv", "annotators.csv", "confusions.csv", "noise.csv", "disagreements.csv", "relabel.csv"),
+    *("rates.csv", "agreement.csv", "pairs.csv", "judges.csv", "questions.csv", "scorecard.csv"),
     *("summary.json", "report.html", "confidence.png", "annotators.png"),
 )
 
@@ -22,18 +24,10 @@ _CLASSES = 20
 
 def build(results: Aggregate) -> Report:
     """Returns the report of an aggregation."""
-    tables = {
-        "labels.csv": results.labels.reset_index(),
-        "annotators.csv": results.annotators.reset_index(),
-        "confusions.csv": results.confusions,
-        "noise.csv": results.noise,
-        "disagreements.csv": results.disagreements.reset_index(),
-        "relabel.csv": results.relabel.reset_index(),
-    }
     return Report(
         conclusion=_conclusion(results),
-        summary=_summary(results),
-        files={name: Csv(table, rounded=True) for name, table in tables.items()},
+        summary=summary(results),
+        files={name: Csv(table, rounded=True) for name, table in tables(results).items()},
         notices=results.notices,
         main_files=["labels.csv"],
         title=f"Labels from {Path(results.annotations.source).name}",
@@ -43,7 +37,23 @@ def build(results: Aggregate) -> Report:
     )
 
 
-def _conclusion(results: Aggregate) -> list[str]:
+def tables(results: Aggregate) -> dict[str, pd.DataFrame]:
+    """Returns one question's tables by the names of their files."""
+    return {
+        "labels.csv": results.labels.reset_index(),
+        "annotators.csv": results.annotators.reset_index(),
+        "confusions.csv": results.confusions,
+        "noise.csv": results.noise,
+        "disagreements.csv": results.disagreements.reset_index(),
+        "relabel.csv": results.relabel.reset_index(),
+        "rates.csv": results.rates.reset_index(),
+        "agreement.csv": findings.agreement_file(results),
+        "pairs.csv": results.pairs.reset_index(),
+        **({"judges.csv": results.judges.reset_index()} if len(results.judges) else {}),
+    }
+
+
+def _conclusion(results: Aggregate) -> list[str | Table]:
     votes, labels, annotators = results.annotations, results.labels, results.annotators
     who = "anonymous annotators" if votes.anonymous else count(len(annotators), "annotator")
     first, *more = results.reasons or [_SOUND]
@@ -52,33 +62,52 @@ def _conclusion(results: Aggregate) -> list[str]:
         *(f"Also: {reason}" for reason in more),
         f"Read {count(votes.num_labels, 'label')} of {count(len(labels), 'item')} from {who}, in "
         f"{count(len(votes.classes), 'class')}.",
+        *findings.scale_lines(results),
         _method_line(results),
+        *findings.agreement_lines(results),
+        _labels_line(results),
     ]
-    if not np.isnan(results.alpha):
-        lines.append(
-            f"Agreement: Krippendorff's nominal alpha is {results.alpha:z.2f}, where 1 is full and 0 is chance."
-        )
-    measure = "share of the votes" if results.method == "majority" else "confidence"
-    num_tied = labels["tied"].sum()
-    ties = f" Ties broken at random: {num_tied:,}." if num_tied else ""
-    lines.append(
-        f"Labels: the mean {measure} is {percent(labels['confidence'].mean())}%. "
-        f"{count(len(results.disagreements), 'item')} got another label than the majority's.{ties}"
-    )
     if annotators["accuracy"].notna().any():
-        spammers = _spammers(results)
-        low, high = annotators["accuracy"].quantile([0.1, 0.9], interpolation="nearest")
-        lines.append(
-            f"Annotators: most are an estimated {percent(low)}% to {percent(high)}% right. Likely spammers: "
-            f"{listing(spammers, 3) if len(spammers) else 'none'}."
-        )
-    return [*lines, *gold_lines(results.gold)]
+        lines.append(annotators_line(annotators, is_agreement=results.target == "opinions"))
+    lines += [*gold_lines(results.gold), *findings.rates_lines(results)]
+    return [*lines, *findings.judges_lines(results.judges, results._margin)]
+
+
+def _labels_line(results: Aggregate) -> str:
+    labels = results.labels
+    confidence, num_tied = percent(labels["confidence"].mean()), labels["tied"].sum()
+    ties = f" Ties broken at random: {num_tied:,}." if num_tied else ""
+    if results.target == "opinions":
+        return f"Opinions: one more annotator would give an item's likeliest answer {confidence}% of the time.{ties}"
+    if results.scale == "ordinal":
+        error = labels["score_error"].mean()
+        each = "" if np.isnan(error) else f", and a score's standard error is {error:.2f} on average"
+        return f"Ratings: the mean score is {labels['score'].mean():.2f}{each}.{ties}"
+    measure = "share of the votes" if results.method == "majority" else "confidence"
+    overruled = count(len(results.disagreements), "item")
+    return f"Labels: the mean {measure} is {confidence}%. {overruled} got another label than the majority's.{ties}"
+
+
+def annotators_line(annotators: pd.DataFrame, *, is_agreement: bool = False) -> str:
+    """Says how accurate or how harsh most annotators are, and names the likely spammers."""
+    low, high = annotators["accuracy"].quantile([0.1, 0.9], interpolation="nearest")
+    most = f"are an estimated {percent(low)}% to {percent(high)}% right"
+    if is_agreement:
+        most = f"side with the others' majority {percent(low)}% to {percent(high)}% of the time"
+    if "num_questions" not in annotators and "offset" in annotators and annotators["offset"].notna().any():
+        low, high = annotators["offset"].quantile([0.1, 0.9], interpolation="nearest")
+        most = f"rate from {low:+z.2f} to {high:+z.2f} beside the average rater"
+    spammers = _spammers(annotators)
+    return f"Annotators: most {most}. Likely spammers: {listing(spammers, 3) if len(spammers) else 'none'}."
 
 
 def _method_line(results: Aggregate) -> str:
     from labelsep.aggregation._models import MODELS  # Not at the top, so that a command can read while JAX loads.
 
-    summary = "a plain vote" if results.method == "majority" else MODELS[results.method].summary
+    if results.method == "opinions":
+        return "Method: opinions (a mixture of Dirichlet distributions, in which every annotator counts the same)."
+    plain = "the plain median and mean" if results.scale == "ordinal" else "a plain vote"
+    summary = plain if results.method == "majority" else MODELS[results.method].summary
     if results.method != "majority" and not results.num_steps:
         summary = "the same accuracy for everyone"
     reason = f", as {results.reason}" if results.reason else ""
@@ -100,13 +129,14 @@ def gold_lines(use: GoldUse) -> list[str]:
     return [f"Gold: {count(use.num_answers, 'answer')}, {how} {score}"]
 
 
-def _spammers(results: Aggregate) -> pd.Index:
+def _spammers(annotators: pd.DataFrame) -> pd.Index:
     """Returns the likely spammers, starting with those who gave the most labels."""
-    flagged = results.annotators[results.annotators["spammer"]]
+    flagged = annotators[annotators["spammer"]]
     return flagged.sort_values("num_labels", ascending=False, kind="stable").index
 
 
-def _summary(results: Aggregate) -> dict[str, Any]:
+def summary(results: Aggregate) -> dict[str, Any]:
+    """Returns what `summary.json` holds of one question."""
     votes = results.annotations
     measures = {
         "alpha": results.alpha,
@@ -130,6 +160,11 @@ def _summary(results: Aggregate) -> dict[str, Any]:
         "num_disagreements": len(results.disagreements),
         "classes": votes.classes.tolist(),
         "class_shares": results.class_shares.round(6).tolist(),
+        "rates": results.rates.round(6).reset_index(),
+        "agreement": results.agreement.round(6).reset_index(),
+        "judges": results.judges.reset_index() if len(results.judges) else [],
+        "scale": results.scale,
+        "target": results.target,
         "method": results.method,
         "reason": results.reason,
         "rivals": results.rivals,
@@ -137,7 +172,7 @@ def _summary(results: Aggregate) -> dict[str, Any]:
         "converged": results.converged,
         "num_steps": results.num_steps,
         **{name: None if np.isnan(value) else round(float(value), 6) for name, value in measures.items()},
-        "spammers": _spammers(results).tolist(),
+        "spammers": _spammers(results.annotators).tolist(),
         "skipped": votes.skipped,
         "unlabelled_items": votes.unlabelled_items.tolist(),
         "unlabelled_annotators": votes.unlabelled_annotators.tolist(),
@@ -151,6 +186,7 @@ def _sections(results: Aggregate) -> list[Section]:
     sections = [_confidence(results, Figure("confidence.png", figures.confidence(results)))]
     if results.annotators["accuracy"].notna().any():
         sections += _annotators(results, Figure("annotators.png", figures.annotators(results.annotators)))
+    sections += [*findings.judges_section([("Judges", results.judges)]), *findings.agreement_section(results)]
     return [*sections, *_noise(results), *_items(results), *_method(results)]
 
 
@@ -161,11 +197,9 @@ def _confidence(results: Aggregate, figure: Figure) -> Section:
     )
     if results.method == "majority":
         text = "Under a plain vote, a label's confidence is its share of the votes, and not a chance of being right."
-    shares = results.class_shares.nlargest(ROWS)
-    decided = results.labels["label"].value_counts().reindex(shares.index, fill_value=0)
-    table = pd.DataFrame({"class": short(shares.index), "items": decided.to_numpy()})
-    table["estimated share (%)"] = [percent(share) for share in shares]
-    return Section("The labels", text, figure, [(top("Classes", len(results.class_shares), "summary.json"), table)])
+    elif results.target == "opinions":
+        text = "A label is an item's likeliest answer, and its confidence the chance that one more annotator gives it."
+    return Section("The labels", text, figure, [findings.classes_table(results)])
 
 
 def _annotators(results: Aggregate, figure: Figure) -> list[Section]:
@@ -183,6 +217,12 @@ def _annotators(results: Aggregate, figure: Figure) -> list[Section]:
         "for guessing and 1 for no mistakes. A likely spammer has at least 10 such labels, labels that clearly do not "
         "follow the items, and a skill that is clearly below the best."
     )
+    if results.scale == "ordinal":
+        text = (
+            "Offset is how far above the average rater someone rates the same items. Sharpness is the correlation of "
+            "their ratings with the others'. Accuracy and skill count only ratings that equal the result. A likely "
+            "spammer has at least 10 ratings, which clearly do not rise with the others'."
+        )
     tables = tuple((name, _annotator_table(results, group)) for name, group in groups.items())
     busiest = everyone.dropna(subset="accuracy").nlargest(10, "num_labels").index
     tallies = results.confusions[results.confusions["annotator"].isin(busiest)]
@@ -213,7 +253,9 @@ def _annotator_table(results: Aggregate, group: pd.DataFrame) -> pd.DataFrame:
             "accuracy (%)": [percent(value) for value in group["accuracy"]],
             "interval": ["-" if np.isnan(low) else f"{percent(low)} to {percent(high)}" for low, high in bounds],
             **(gold if results.gold.num_answers else {}),
-            "skill": [number(value, "z.2f") for value in group["skill"]],
+            **{
+                x: [number(value, "z.2f") for value in group[x]] for x in ("skill", "offset", "sharpness") if x in group
+            },
             "commonest mistake": [said.get(name, "") for name in group.index],
             "likely spammer": np.where(group["spammer"], "yes", ""),
         }

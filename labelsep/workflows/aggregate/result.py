@@ -1,8 +1,9 @@
 """The result of `aggregate`. Accuracies are fractions."""
 
 import dataclasses
+import functools
 import math
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,10 @@ from labelsep.annotations import Annotations
 from labelsep.errors import InputError, suggest
 from labelsep.report import Report
 from labelsep.report.writer import Displayed
+
+if TYPE_CHECKING:
+    from labelsep.workflows.aggregate import reliability
+    from labelsep.workflows.aggregate.scales import Scale
 
 
 class GoldUse(NamedTuple):
@@ -25,6 +30,7 @@ class GoldUse(NamedTuple):
         confidence: The mean confidence of those predictions.
         num_changed: The number of other items that got another label.
         exchanged: The classes that were exchanged for everyone.
+        is_random: Whether they count as a random sample, which gives the rates an interval under any method.
     """
 
     num_answers: int = 0
@@ -35,6 +41,7 @@ class GoldUse(NamedTuple):
     confidence: float = math.nan
     num_changed: int = 0
     exchanged: tuple[Any, ...] = ()
+    is_random: bool = False
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -47,18 +54,23 @@ class Aggregate(Displayed):
         annotations: The labels that were aggregated.
         verdict: `sound`, `check` or `unreliable`.
         reasons: Unless it is sound: what was found and what to do next, the gravest first.
-        labels: Indexed by item: `label`, `confidence`, `num_labels`, `tied`, and `p_<class>`.
+        labels: Indexed by item: `label`, `confidence`, `num_labels`, `tied`, and `p_<class>`. Ratings also have a
+            `score` with its `score_error`.
         probabilities: Items by classes.
         annotators: Indexed by annotator: their `accuracy` with a 95% interval, `skill`, whether a likely `spammer`,
-            and their `gold_accuracy` over `num_gold` labels.
+            and their `gold_accuracy` over `num_gold` labels. Raters also have an `offset` and a `sharpness`.
         confusions: A row per `annotator`, `true_class` and `label`, with its `count` and `share` of the true class.
         noise: The same for all annotators together.
         disagreements: The items whose label is not their majority's, unanimous votes first.
         relabel: The items most worth another label, in that order.
-        class_shares: The estimated class frequencies.
+        class_shares: The estimated class frequencies in the result.
+        rates: Indexed by class: its `rate`, with a 95% interval from `low` to `high` if the gold is a random sample.
+        judges: Indexed by judge: their `agreement` with the people, their `bias`, and whether each `stands_in`.
         gold: How the gold answers were used, and how often the result matches them when they are held out.
-        alpha: Krippendorff's nominal alpha.
-        method: The method that was used: `majority`, `one_coin`, `dawid_skene` or `contested`.
+        alpha: Krippendorff's alpha, at the level of the scale.
+        scale: `nominal` for classes, or `ordinal` for ratings.
+        target: `truth`, or `opinions` if the probabilities are those of one more annotator's answer.
+        method: `majority`, `one_coin`, `dawid_skene`, `contested`, `ordinal` or `opinions`.
         reason: Why that method was used, unless the user chose it.
         rivals: The other models that had to agree with each departure from the vote.
         held_out_scores: For the methods that `auto` tried, the mean log-probability of a held-out item's labels.
@@ -82,8 +94,12 @@ class Aggregate(Displayed):
     disagreements: pd.DataFrame
     relabel: pd.DataFrame
     class_shares: pd.Series
+    rates: pd.DataFrame
+    judges: pd.DataFrame
     gold: GoldUse
     alpha: float
+    scale: str
+    target: str
     method: str
     reason: str
     rivals: tuple[str, ...]
@@ -95,6 +111,32 @@ class Aggregate(Displayed):
     converged: bool
     num_steps: int
     notices: tuple[str, ...]
+    _scale: "Scale"
+    _margin: float
+    _contests: pd.DataFrame
+
+    @functools.cached_property
+    def _agreement(self) -> "reliability.Agreement":
+        from labelsep.workflows.aggregate import agreement, reliability  # Not at the top, as they need JAX.
+
+        return reliability.Agreement(self.annotations, agreement.vote_counts(self.annotations), self._scale.values)
+
+    @functools.cached_property
+    def agreement(self) -> pd.DataFrame:
+        """Krippendorff's alpha at each level and Fleiss' kappa: the `value`, from `low` to `high` by the bootstrap."""
+        return self._agreement.table()
+
+    @functools.cached_property
+    def class_agreement(self) -> pd.DataFrame:
+        """Each class's `alpha` against all the others, from `low` to `high`."""
+        return self._agreement.by_class()
+
+    @functools.cached_property
+    def pairs(self) -> pd.DataFrame:
+        """For each `annotator` and `other` who share items: `num_items`, their `agreement` and Cohen's `kappa`."""
+        from labelsep.workflows.aggregate import reliability
+
+        return reliability.pairs(self.annotations, self._scale.values if self._scale.is_ordinal else None)
 
     def confusion_matrix(self, annotator: Any = None) -> pd.DataFrame:
         """Returns P(label | true class) for one annotator, or by default for the whole crowd.

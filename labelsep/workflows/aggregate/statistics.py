@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 Z = 1.96
+CLEARLY_HIGHER = 0.03  # Numbers may be ratings if their ordinal alpha exceeds the nominal one by this much.
 
 
 def wilson(share: ArrayLike, size: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

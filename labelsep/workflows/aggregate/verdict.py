@@ -12,8 +12,9 @@ from labelsep.workflows.aggregate.consensus.conclusion import Conclusion
 from labelsep.workflows.aggregate.consensus.gold import LEAST_TO_TEST
 from labelsep.workflows.aggregate.result import GoldUse
 
-SOUND, CHECK, UNRELIABLE = "sound", "check", "unreliable"
-_CHANCE_ALPHA, _WEAK_ALPHA = 0.05, 0.3
+SOUND, CHECK, UNRELIABLE = LEVELS = "sound", "check", "unreliable"
+_CHANCE_ALPHA, _WEAK_CHOICE_ALPHA, _WEAK_ALPHA = 0.05, 0.2, 0.3
+_SHARP = 0.5
 _LEAST_MINORITY = 20  # Labels outside the commonest class. With fewer, one item can make alpha 0 or 1.
 _LOW_CONFIDENCE, _NO_CONFIDENCE = 0.75, 0.6
 _FEW_ITEMS = 0.05  # The share of the items that a limit must touch to be a reason.
@@ -25,7 +26,11 @@ _Reason = tuple[str, str]
 def judge(labels: Annotations, found: Conclusion, alpha: float, table: pd.DataFrame) -> tuple[str, tuple[str, ...]]:
     """Returns the verdict and its reasons, the gravest first. `table` is the result's row for each item."""
     reasons = [*_gold(found.gold)]
-    if (labels.gold < 0).any():
+    if found.weighed.method == "opinions":  # Disagreement is then the finding, and no fault.
+        reasons += _overlap(found)
+    elif found.scores and (labels.gold < 0).any():
+        reasons += [*_overlap(found), *_ratings(found, alpha)]
+    elif (labels.gold < 0).any():
         reasons += [*_camps(labels, found), *_unjudged(labels, found, table), *_overlap(found)]
         reasons += _agreement(labels, found, alpha, table, alone=not reasons)
     reasons.sort(key=lambda reason: reason[0] != UNRELIABLE)
@@ -126,7 +131,9 @@ def _agreement(
     alpha = alpha if totals.sum() - totals.max() >= _LEAST_MINORITY else np.nan
     confidence, weighed = table["confidence"][labels.gold < 0].mean(), found.weighed
     step = "Next: look at the most doubtful items in relabel.csv, and clarify the instructions or buy more labels."
-    if alpha < _CHANCE_ALPHA and not weighed.one_sided:
+    if labels._choice and alpha < _WEAK_CHOICE_ALPHA:  # Most items lack a choice, which keeps the confidence high.
+        yield CHECK, f"The annotators seldom make this choice for the same items. {step}"
+    elif alpha < _CHANCE_ALPHA and not weighed.one_sided:
         agreeing, total = agreement.agreeing_labels(found.ballots.counted, found.ballots.votes)
         if agreeing > 0.9 * total:
             yield CHECK, f"The annotators agree on the commonest class, but hardly ever on another. {step}"
@@ -141,6 +148,24 @@ def _agreement(
         yield level, f"An estimated {1 - confidence:.0%} of the labels are wrong. {step}"
     elif alpha < _WEAK_ALPHA and (weighed.method == "majority" or _errs_together(found, confidence)):
         yield CHECK, f"The annotators agree little, so the confidence may be too high. Next: {_sample(found.gold)}."
+
+
+def _ratings(found: Conclusion, alpha: float) -> Iterator[_Reason]:
+    """Yields a reason if raters agree too little. Ratings are rarely equal, so a low confidence is none."""
+    assert found.scores is not None
+    totals = found.ballots.votes.sum(axis=0, where=(found.ballots.voices > 1)[:, None])
+    if not alpha < _WEAK_ALPHA or totals.sum() - totals.max() < _LEAST_MINORITY:
+        return
+    sizes = np.bincount(found.ballots.labels.annotator, minlength=len(found.scores.sharpness))
+    sharpness = np.nansum(sizes * found.scores.sharpness) / sizes.sum()
+    step = "Next: give the raters an example of each level, or have each item rated more often."
+    if sharpness >= _SHARP:
+        finding = "The raters rank the items alike but agree little on their levels, so rely on the score alone."
+        yield CHECK, f"{finding} Next: give the raters an example of each level, or {_sample(found.gold)}."
+    elif alpha < _CHANCE_ALPHA and sharpness < 3 * _CHANCE_ALPHA:
+        yield UNRELIABLE, f"The raters agree hardly more than by chance. {step}"
+    else:
+        yield CHECK, f"The raters agree little, so only large differences in score mean anything. {step}"
 
 
 def _errs_together(found: Conclusion, confidence: float) -> bool:

@@ -11,6 +11,7 @@ from labelsep.errors import InputError, suggest
 from labelsep.inputs.files.cells import texts
 from labelsep.inputs.files.names import listing, quote
 from labelsep.workflows.aggregate import agreement
+from labelsep.workflows.aggregate.options import AggregateOptions
 
 _ENOUGH_ITEMS = 30
 
@@ -108,19 +109,25 @@ def fixed_uniforms(size: int, salt: int = 0) -> np.ndarray:
     return np.random.default_rng([size, salt]).random(size, np.float32)
 
 
-def groups_of(labels: Annotations, related: Sequence[Sequence[str]]) -> list[np.ndarray]:
-    """Returns the positions of the annotators in each group of names."""
-    if not related:
-        return []
+def positions_of(labels: Annotations, names: Sequence[str], field: str) -> np.ndarray:
+    """Returns the positions of the annotators whom an option names, in rising order."""
+    if not names:
+        return np.zeros(0, int)
     if labels.anonymous:
-        raise InputError(f"{labels.source} does not say who gave which label, so aggregation.related cannot apply.")
+        raise InputError(f"{labels.source} does not say who gave which label, so {field} cannot apply.")
     known = {name.strip(): place for place, name in enumerate(texts(labels.annotators).to_pylist())}
-    if unknown := [name for group in related for name in group if name not in known]:
+    if unknown := [name for name in names if name not in known]:
         raise InputError(
-            f"aggregation.related names {quote(unknown[0])}, who has no labels in {labels.source} or was left out."
+            f"{field} names {quote(unknown[0])}, who has no labels in {labels.source} or was left out."
             f"{suggest(unknown[0], known)}\nThe annotators are {listing(known, 8)}."
         )
-    return [np.sort([known[name] for name in group]) for group in related]
+    return np.sort([known[name] for name in names])
+
+
+def groups_of(labels: Annotations, options: AggregateOptions) -> list[np.ndarray]:
+    """Returns the positions of the annotators in each group that counts as one."""
+    positions_of(labels, options.judges, "aggregation.judges")
+    return [positions_of(labels, group, "aggregation.related") for group in options.groups]
 
 
 def sharing_votes(labels: Annotations, groups: Groups) -> Annotations:

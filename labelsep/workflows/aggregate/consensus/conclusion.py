@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labelsep.workflows.aggregate import agreement, items
-from labelsep.workflows.aggregate.consensus import floor, gold, weighing
+from labelsep.workflows.aggregate import agreement, items, scales
+from labelsep.workflows.aggregate.consensus import floor, gold, ratings, weighing
 from labelsep.workflows.aggregate.consensus.ballots import Ballots, groups_of, sharing_votes
 from labelsep.workflows.aggregate.consensus.readings import Prior
 from labelsep.workflows.aggregate.options import AggregateOptions
@@ -22,6 +22,8 @@ class Conclusion(NamedTuple):
         weighed: The result without gold; or if gold chose among its readings, that one.
         gold: How the gold was used.
         ballots: The labels, with related annotators merged.
+        unaided: `[N, C]` the probabilities without any gold.
+        scores: The scores of ratings; None for classes.
     """
 
     probabilities: np.ndarray
@@ -29,14 +31,31 @@ class Conclusion(NamedTuple):
     weighed: weighing.Weighed
     gold: GoldUse
     ballots: Ballots
+    unaided: np.ndarray
+    scores: ratings.Scores | None
 
 
-def conclude(ballots: Ballots, prior: Prior | None, options: AggregateOptions, *, may_vote: bool) -> Conclusion:
+def conclude(
+    ballots: Ballots,
+    prior: Prior | None,
+    options: AggregateOptions,
+    *,
+    may_vote: bool,
+    scale: scales.Scale | None = None,
+) -> Conclusion:
     """Aggregates the labels. With `may_vote`, `auto` returns vote shares where there is nobody to weigh."""
-    groups = groups_of(ballots.labels, options.related)
-    merged = ballots.merged(groups)
+    groups, scale = groups_of(ballots.labels, options), scale or scales.of(ballots.labels, options)
+    merged, levels, scores = ballots.merged(groups), scale.values if scale.is_ordinal else None, None
     reason = _why_vote(merged, prior, options.method) if may_vote else ""
-    if reason or options.method == "majority":
+    is_vote = reason or options.method == "majority"
+    if levels is not None:
+        weighed, scores = (
+            ratings.vote(ballots, groups, levels, reason)
+            if is_vote
+            else ratings.weigh(ballots, groups, prior, levels, options)
+        )
+        probabilities = floor.hold(weighed.beliefs, weighed.choices)
+    elif is_vote:
         votes = agreement.vote_counts(sharing_votes(ballots.counted, groups)) if groups else ballots.votes
         shares, leaders = votes / votes.sum(axis=1, keepdims=True), items.leaders(votes, counted=True)
         weighed = weighing.Weighed(shares, shares, leaders, np.zeros(votes.shape[1]), "majority", reason)
@@ -46,9 +65,9 @@ def conclude(ballots: Ballots, prior: Prior | None, options: AggregateOptions, *
         probabilities = floor.hold(weighed.beliefs, weighed.choices)
         members = [int(x) for group in groups if group[0] in weighed.inseparable for x in group[1:]]
         weighed = dataclasses.replace(weighed, inseparable=tuple(sorted([*weighed.inseparable, *members])))
-    answers, posterior = ballots.labels.gold, weighed.posterior
+    answers, posterior, unaided = ballots.labels.gold, weighed.posterior, probabilities
     if not (answers >= 0).any():
-        return Conclusion(probabilities, posterior, weighed, GoldUse(), merged)
+        return Conclusion(probabilities, posterior, weighed, GoldUse(), merged, unaided, scores)
 
     readings = [floor.hold(reading.beliefs, reading.choices) for reading in weighed.readings]
     lesson = gold.learn(ballots.counted, ballots.votes, probabilities, readings, options)
@@ -56,7 +75,10 @@ def conclude(ballots: Ballots, prior: Prior | None, options: AggregateOptions, *
         weighed = weighed.readings[lesson.reading]
     if lesson.probabilities is not None:
         probabilities = posterior = lesson.probabilities
-    return Conclusion(gold.fixed(probabilities, answers), gold.fixed(posterior, answers), weighed, lesson.use, merged)
+    if scores and levels is not None:
+        scores = ratings.with_gold(scores, answers, levels, is_sample=lesson.use.is_sample)
+    probabilities, posterior = gold.fixed(probabilities, answers), gold.fixed(posterior, answers)
+    return Conclusion(probabilities, posterior, weighed, lesson.use, merged, unaided, scores)
 
 
 def _why_vote(ballots: Ballots, prior: Prior | None, method: str) -> str:

@@ -103,11 +103,13 @@ def learn(
     use = GoldUse(
         len(rows), kind, accuracy=float(right.mean()), confidence=float(probabilities[rows].max(axis=1).mean())
     )
+    why_not = _why_not(labels.gold, probabilities, votes, kind)
+    use = use._replace(is_random=not why_not)
     if options.method == "majority":
         return Lesson(None, None, use._replace(why_not="the method majority only counts votes"))
     if votes.shape[1] == 1:
         return Lesson(None, None, use._replace(why_not="there is only one class"))
-    if why_not := _why_not(labels.gold, probabilities, votes, kind):
+    if why_not:
         return Lesson(None, None, use._replace(why_not=why_not))
 
     rows = np.random.default_rng(0).permutation(rows)[: max(_MAX_CELLS // votes.shape[1], 100)]

@@ -16,7 +16,7 @@ from labelsep.workflows.aggregate.options import AggregateOptions
 # States x the (annotator, label) pairs that occur: what a model's table may hold, and what `auto` spends time on.
 MAX_ENTRIES = 150_000_000
 _AUTO_ENTRIES = 10_000_000
-_NEVER = -1e30
+_NEVER, _NOTHING = -1e30, np.empty(0)
 _RARE = 0.1  # Of the mean class's votes. A rarer class goes only to items on which it has a vote.
 _LEAST_DOUBT = 0.01  # So that a 0 from the user's model cannot veto every vote.
 _BENEFIT_OF_DOUBT = 5  # The prior starts with this many items on which it was right.
@@ -47,6 +47,7 @@ class ModelFit(NamedTuple):
         trust: The weight of the user's prior, against the class frequencies; NaN without one.
         em: What EM found, without its likelihoods; None if it did not run.
         scarcity: The model's parameters per label, up to 1. Near 1, it overfits and is overconfident.
+        before: `[N, C]` or `[C]`: the part of the logits that is not from the item's labels; empty if EM did not run.
     """
 
     logits: np.ndarray
@@ -55,6 +56,7 @@ class ModelFit(NamedTuple):
     trust: float = np.nan
     em: _ragged.RaggedFit | None = None
     scarcity: float = 0.0
+    before: np.ndarray = _NOTHING
 
 
 class Fitter:
@@ -92,6 +94,8 @@ class Fitter:
         self._checked = ballots.voices > 1 if among is None else (ballots.voices > 1) & among
         self._used = self._checked if smoothed and ballots.has_enough(2) else among
         self._trust, self._num_labels = np.nan, max(len(ballots.training.item), 1)
+        self._num_annotators = int(labels.annotator.max()) + 1
+        self._num_pairs = len(agreement.pairs_of(labels)[0] if self._layout.is_padded else self._layout.label)
 
     def first(self, given: str | None = None, *, even: bool = False) -> ModelFit:
         """Fits the given model, or the one that held-out labels prefer. It also settles the weight of the prior."""
@@ -130,9 +134,10 @@ class Fitter:
         logits += before
         if self._barred is not None:
             logits[self._barred] = _NEVER
-        model, em = MODELS[em.method], em._replace(label_log_likelihood=np.empty(0))
-        entries = len(em.recall) if model.compact else len(self._layout.label) * (logits.shape[1] - 1) * model.num_kinds
-        return ModelFit(logits, em.log_prior, em.recall, self._trust, em, min(entries / self._num_labels, 1))
+        model, recall = MODELS[em.method], em.recall[: self._num_annotators]
+        entries = len(recall) if model.compact else self._num_pairs * (logits.shape[1] - 1) * model.num_kinds
+        scarcity, em = min(entries / self._num_labels, 1), em._replace(label_log_likelihood=np.empty(0))
+        return ModelFit(logits, em.log_prior, recall, self._trust, em, scarcity, before)
 
 
 def equal_weights(ballots: Ballots, prior: Prior | None) -> ModelFit:
@@ -155,6 +160,8 @@ def candidates(labels: Annotations, method: str) -> tuple[tuple[str, ...], str]:
     names = [method]
     if method == "auto":
         names = [name for name, model in MODELS.items() if num_common_classes(labels) <= model.most_classes]
+        # People miss a choice far more often than they add one. `contested` would take a few ticks for none.
+        names = [name for name in names if not (labels._choice and name == "contested")]
     if all(MODELS[name].compact for name in names):
         return tuple(names), ""
     entries = len(labels.classes) * len(agreement.pairs_of(labels)[0]) * max(MODELS[x].num_kinds for x in names)

@@ -1,0 +1,142 @@
+"""The report of `aggregate` on several questions."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from labelsep.inputs.files.names import count, listing
+from labelsep.report import Csv, Report, Section, Table
+from labelsep.report.formats import ROWS, aligned, number, percent, short, top
+from labelsep.workflows.aggregate import findings, judges, rates, report
+from labelsep.workflows.aggregate.questions import Aggregates
+
+_REASONS, _SOUND = 4, "No question shows cause for doubt. Next: use the result; relabel.csv lists the least sure items."
+
+
+def build(results: Aggregates) -> Report:
+    """Returns the report, whose files have the rows of every question."""
+    each = {name: report.tables(own) for name, own in results.items()}
+    files = {"questions.csv": results.questions.reset_index(), "scorecard.csv": results.scorecard.reset_index()}
+    for file in dict.fromkeys(file for own in each.values() for file in own):
+        parts = {name: own[file] for name, own in each.items() if file in own}
+        stacked = pd.concat({name: own for name, own in parts.items() if len(own)} or parts, names=["question"])
+        files[file] = stacked.reset_index("question")
+    summary = {
+        "verdict": results.verdict,
+        "reasons": results.reasons,
+        "spammers": results.scorecard.index[results.scorecard["spammer"]].tolist(),
+        "notices": results.notices,
+        "questions": {name: report.summary(own) for name, own in results.items()},
+    }
+    return Report(
+        conclusion=_conclusion(results),
+        summary=summary,
+        files={name: Csv(table, rounded=True) for name, table in files.items()},
+        notices=results.notices,
+        main_files=["labels.csv", "scorecard.csv"],
+        title=f"Labels from {Path(results.annotations.source).name}",
+        sections=lambda: _sections(results),
+        credit="The CSV files beside this page have every row.",
+        preview=lambda: results.labels.to_html(max_rows=10, max_cols=12, notebook=True),
+    )
+
+
+def _conclusion(results: Aggregates) -> list[str | Table]:
+    card, questions = results.scorecard, results.questions
+    first, *more = results.reasons or [_SOUND]
+    who = count(len(card), "annotator") if len(card) else "anonymous annotators"
+    lines: list[str | Table] = [f"Verdict: {results.verdict}. {first}", *(f"Also: {x}" for x in more[: _REASONS - 1])]
+    if len(more) >= _REASONS:
+        lines.append(f"summary.json has {count(len(more) + 1 - _REASONS, 'more reason')}.")
+    shown = "" if len(results) <= ROWS else f" These are the first {ROWS}, and questions.csv has all."
+    lines.append(
+        f"Read {count(questions['num_labels'].sum(), 'label')} for {count(len(results), 'question')} from {who}.{shown}"
+    )
+    lines.append(Table(aligned(_questions(results).head(ROWS))))
+    if taken := [name for name, own in results.items() if own._scale.reason]:
+        reason = results[taken[0]]._scale.reason
+        lines.append(
+            f"Scale: ordinal for {listing(taken)}, as {reason}. If those are only codes, set aggregation.scale=nominal."
+        )
+    if doubtful := {name: own for name, own in results.items() if findings.may_be_ratings(own)}:
+        alphas = ", ".join(f"{own.agreement.loc['alpha_ordinal', 'value']:z.2f}" for own in list(doubtful.values())[:5])
+        lines.append(
+            f"Scale: the numbers of {listing(doubtful)} may be ratings, whose ordinal alpha would be {alphas}. If they "
+            "are, set --config.aggregation.scale=ordinal (in Python, scale='ordinal')."
+        )
+    if card["accuracy"].notna().any():
+        lines.append(report.annotators_line(card))
+    lines += _gold_and_rates(results)
+    return [
+        *lines,
+        *findings.judges_lines(_judges(results), next(iter(results.values()))._margin, ", over all questions"),
+    ]
+
+
+def _gold_and_rates(results: Aggregates) -> list[str]:
+    lines = [f"{listing([name])}: {line}" for name, own in results.items() for line in report.gold_lines(own.gold)]
+    if len(lines) > _REASONS:
+        lines = [
+            f"Gold: {count(sum(own.gold.num_answers for own in results.values()), 'answer')} for {len(lines)} questions."
+        ]
+    lacking = [own for own in results.values() if not own.gold.is_random and own.target == "truth"]
+    if not lacking:
+        return [*lines, "Rates: rates.csv has each class's share."]
+    advice = findings.no_interval(*max((rates.answers_needed(x.rates, len(x.labels)), len(x.labels)) for x in lacking))
+    if sampled := [name for name, own in results.items() if own.gold.is_random]:
+        advice = f"Only those of {listing(sampled)} have an interval, as that takes gold for {rates.LEAST_TO_TEST} random items."
+    return [*lines, f"Rates: rates.csv has each class's share. {advice}"]
+
+
+def _judges(results: Aggregates) -> pd.DataFrame:
+    card = results.scorecard
+    return card[judges.TEST_COLUMNS].dropna(subset="num_people") if "num_people" in card else pd.DataFrame()
+
+
+def _questions(results: Aggregates) -> pd.DataFrame:
+    table = results.questions
+    return pd.DataFrame(
+        {
+            "question": short(table.index),
+            "items": [f"{size:,}" for size in table["num_items"]],
+            "classes": table["num_classes"].to_numpy(),
+            "scale": table["scale"].to_numpy(),
+            "method": table["method"].to_numpy(),
+            "alpha": [findings.coefficient(*row) for row in table[["alpha", "alpha_low", "alpha_high"]].to_numpy()],
+            "verdict": table["verdict"].to_numpy(),
+        }
+    )
+
+
+def _sections(results: Aggregates) -> list[Section]:
+    text = (
+        "Each class's rate is its share of the items. It has an interval if the question has a random sample of gold."
+    )
+    classes = [(short([name])[0], findings.classes_table(own)[1]) for name, own in results.items()]
+    judged = [("All questions", _judges(results)), *((short([name])[0], own.judges) for name, own in results.items())]
+    return [*_scorecard(results), *findings.judges_section(judged), Section("Each question", text, tables=classes)]
+
+
+def _scorecard(results: Aggregates) -> list[Section]:
+    card = results.scorecard.dropna(subset="accuracy")
+    if card.empty:
+        return []
+    weakest = card.sort_values(["spammer", "skill"], ascending=[False, True], kind="stable").head(2 * ROWS)
+    shown = {
+        "annotator": short(weakest.index),
+        "questions": weakest["num_questions"].to_numpy(),
+        "labels": weakest["num_labels"].to_numpy(),
+        "accuracy (%)": list(map(percent, weakest["accuracy"])),
+        **{
+            x: [number(value, "z.2f") for value in weakest[x]] for x in ("skill", "offset", "sharpness") if x in weakest
+        },
+        "weakest question": short(weakest["weakest_question"].fillna("")),
+        "likely spammer": np.where(weakest["spammer"], "yes", ""),
+    }
+    text = (
+        "Accuracy is agreement with the result, and skill is 0 for guessing and 1 for no mistakes, over all of an "
+        "annotator's labels. A likely spammer is flagged on the questions that hold most of their labels."
+    )
+    caption = top("Annotators, the weakest first", len(card), "scorecard.csv", 2 * ROWS)
+    return [Section("Who labels well", text, tables=[(caption, pd.DataFrame(shown))])]
