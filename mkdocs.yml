@@ -9,7 +9,8 @@ theme: { name: mkdocs, highlightjs: false }  # Highlighting would be fetched fro
 nav:
   - Home: index.md
   - Start: [install.md, tutorial.md, switching.md]
-  - Your labels: [input-files.md, exports.md, aggregate.md, consensus.md, gold.md, hard-crowds.md]
+  - Your labels: [input-files.md, exports.md, aggregate.md, ratings.md, questions.md, judges.md, agreement.md, gold.md,
+      consensus.md, hard-crowds.md]
   - Your model:
       [features.md, advise.md, single-labels.md, models.md, budget.md, images.md, embed.md, balance.md, fairness.md]
   - Your methods: [sweep.md, baselines.md, winners.md, flax.md]

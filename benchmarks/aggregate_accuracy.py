@@ -44,6 +44,7 @@ def measure(crowd: RealCrowd) -> tuple[str, dict[str, float]]:
     """Returns one crowd's verdict, and its row as fractions."""
     jax.clear_caches()  # Each crowd compiles programs of its own.
     result = labelsep.aggregate(crowd.table)
+    assert isinstance(result, labelsep.Aggregate)
     ours, peer = crowd.score(result.probabilities), crowd.score(crowd_kit(crowd.table))
     draws = {size: [crowd.thinned(np.random.default_rng(seed), size) for seed in range(5)] for size in (1.5, 2)}
     return result.verdict, {

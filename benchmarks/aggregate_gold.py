@@ -10,6 +10,7 @@ import gold_kinds
 import hard_crowds
 import numpy as np
 import pandas as pd
+import rated_crowds
 import real_crowds
 
 import labelsep
@@ -19,7 +20,7 @@ NUM_DRAWS = 50
 
 def kinds(crowds: list[real_crowds.RealCrowd]) -> None:
     """Prints the points gained: on average at each size, by the worst crowd at any size, and in the worst draw."""
-    results = [(labelsep.aggregate(crowd.table), crowd.truth) for crowd in crowds]
+    results = [(rated_crowds.one(crowd.table), crowd.truth) for crowd in crowds]
     sizes = " | ".join(map(str, gold_kinds.SIZES))
     print(f"| Gold | {sizes} | Worst crowd | Worst draw |\n|---|" + "--:|" * (len(gold_kinds.SIZES) + 2))
     for kind in gold_kinds.KINDS:

@@ -104,7 +104,7 @@ def coverage(root: Path) -> _Rows:
                 alone = statistics.wilson(np.bincount(gold + 1, minlength=len(classes) + 1)[1:] / size, size)
                 holds.append((found["low"] <= true + 1e-9) & (true <= found["high"] + 1e-9))
                 widths.append((found["high"] - found["low"]) / (alone[1] - alone[0]))
-            row |= {f"Holds at {size}": np.mean(holds), f"Width at {size}": np.mean(widths)}  # type: ignore[dict-item]
+            row |= {f"Holds at {size}": np.mean(holds), f"Width at {size}": np.mean(widths)}
         yield row
 
 

@@ -72,6 +72,7 @@ def em_alone(path: str) -> None:
     votes = labelsep.read_annotations(path)
     for _ in range(2):
         start = time.perf_counter()
+        assert isinstance(votes, labelsep.Annotations)
         layout = _labels.from_ragged(votes.item, votes.annotator, votes.label, votes.weight, len(votes.classes))
         counts = agreement.vote_counts(votes)
         _ragged.fit(*layout, counts, None, methods=("dawid_skene",), shrinkage=1, tolerance=0, max_steps=STEPS)

@@ -68,7 +68,10 @@ def summeval(root: Path) -> dict[str, tuple[pd.DataFrame, pd.Series]]:
     found = {}
     for question, table in pd.read_csv(root / "summeval/ratings.csv.gz").groupby("question"):
         human = table["kind"] == "human"
-        found[question] = table.loc[~human, ["item", "annotator", "label"]], table[human].groupby("item")["label"].mean()
+        found[question] = (
+            table.loc[~human, ["item", "annotator", "label"]],
+            table[human].groupby("item")["label"].mean(),
+        )
     return found
 
 

@@ -18,7 +18,7 @@ def majority(found):
     return [votes[item].idxmax() for item in found.items]
 
 
-def offered(source, match="", **options):
+def offered(source, match=None, **options):
     """The options of each reading that a refusal shows, taken from its flags as a shell would pass them."""
     with pytest.raises(InputError, match=match) as error:
         labelsep.read_annotations(source, **options)

@@ -11,7 +11,7 @@ import numpy as np
 # annotator's answer is listed several times, and each copy totals about this many labels.
 _LABELS_PER_ANSWER = 1024
 _BLOCK_CELLS = 2**15  # Items x classes in a block, which should stay in the processor's cache.
-# Compiling takes far longer than EM does on a small file. So those are padded to one of these sizes, and share programs.
+# Compiling takes far longer than EM on a small file. So those are padded to one of these sizes, and share programs.
 _ROOMS, _ROOM_CELLS = (256, 512, 1024, 2048, 4096, 8192), 2**14
 _USUAL_ROOM, _ROOM_BLOCKS, _ROOM_ROWS = 2048, 4, 512
 

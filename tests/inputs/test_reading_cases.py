@@ -145,11 +145,10 @@ def test_a_wide_table_without_a_header_keeps_its_first_item():
     ],
 )
 def test_answers_that_only_share_a_digit_with_inputs_are_questions(name, questions):
-    readings = [own for own in offered(FILES / name, "several questions") if "question" in own]
-    assert [own["question"] for own in readings] == questions
-    for options in readings:
-        found = read_annotations(FILES / name, **options)
-        assert (len(found.items), found.num_labels) == (4, 12)
+    found = read_annotations(FILES / name, question="Q1,Q2" if "Q1" in questions else "")
+    assert {question: (len(own.items), own.num_labels) for question, own in found.items()} == dict.fromkeys(
+        questions, (4, 12)
+    )
 
 
 def test_one_tick_of_three_is_a_minority():
@@ -169,9 +168,12 @@ def test_numbered_radio_buttons():
     assert frame.label.tolist() == [str((int(word[-2]) + int(word[-1])) % 3) for word in frame.item]
 
 
-def test_several_choices_are_refused_by_name_and_each_can_be_read():
-    first, _ = offered(FILES / "toloka_array.tsv", "several choices in one answer: 'owl', 'fox'")
-    assert majority(read_annotations(FILES / "toloka_array.tsv", **first)) == ["yes", "no", "yes", "no"]
+def test_each_of_several_choices_is_a_question():
+    found = read_annotations(FILES / "toloka_array.tsv")
+    assert {name: majority(own) for name, own in found.items()} == {
+        "fox": ["no", "yes", "yes", "yes"],
+        "owl": ["yes", "no", "yes", "no"],
+    }
 
 
 def test_a_spans_choice_is_no_question():
@@ -225,11 +227,8 @@ def test_people_and_judges_keyed_by_annotator(real_data, folder, expected):
 
 def test_two_crowdflower_batches_with_several_choices(real_data):
     paths = sorted(real_data("medical_relations").glob("RelEx_batch_*.csv"))
-    options = offered(paths, "several questions")[0]
-    options = offered(paths, "several choices", **options)[0]
-    choice = options["question"].removeprefix("relations: ")
-    both = pd.concat(map(pd.read_csv, paths))
-    found = read_annotations(paths, repeats="keep", **options)
+    both, choice = pd.concat(map(pd.read_csv, paths)), "CAUSES"
+    found = read_annotations(paths, repeats="keep")[f"relations: {choice}"]
     assert sizes(found) == (both["_unit_id"].nunique(), both["_worker_id"].nunique(), 2, len(both))
     assert (
         found.to_frame().query("label == 'yes'").weight.sum()
@@ -239,13 +238,14 @@ def test_two_crowdflower_batches_with_several_choices(real_data):
 
 def test_tags_in_brackets(real_data):
     path = real_data("medical_relations") / "medical_raw.csv.gz"
-    options = next(own for own in offered(path) if own["item"] == "Sent_id")
-    offered(path, "several choices", **options)
-    assert sizes(read_annotations(path, question="treats", **options))[:3] == (975, 304, 2)
+    found = read_annotations(path)
+    assert (len(found), sizes(found["treats"])[:3]) == (10, (975, 304, 2))
 
 
 @pytest.mark.parametrize("name", ["aspect", "topic"])
 def test_questions_under_another_name_are_no_repeats(real_data, name):
     frame = pd.read_csv(real_data("cebab") / "train_labels.csv.gz", dtype=str).rename(columns={"question": name})
-    assert offered(frame, "'ambiance', 'food', 'noise', 'service', 'stars'")[0] == {"question": "ambiance"}
+    if name == "topic":
+        assert offered(frame, "(?s)'ambiance', 'food', 'noise'.*question=topic")[0] == {"question": "ambiance"}
+    assert len(read_annotations(frame, question="topic" if name == "topic" else "")) == 5
     assert read_annotations(frame, question="food").num_labels == (frame[name] == "food").sum()

@@ -47,7 +47,11 @@ def test_a_run_writes_every_file_and_a_later_one_replaces_them(cli):
     assert (status, errors) == (0, "")
     assert printed.startswith("Verdict: sound.")
     assert "Read 35 labels of 12 items from 4 annotators, in 3 classes.\nMethod: one_coin" in printed
-    assert {path.name for path in RUN.glob("[!.]*")} == {*report.OUTPUTS, "config.json"}
+    assert {path.name for path in RUN.glob("[!.]*")} == {*report.OUTPUTS, "config.json"} - {
+        "judges.csv",
+        "questions.csv",
+        "scorecard.csv",
+    }
     assert list(read("labels.csv")) == ["label", "confidence", "num_labels", "tied", "p_bird", "p_cat", "p_dog"]
     assert read("annotators.csv")["num_labels"].to_dict() == {"w1": 9, "w2": 10, "w3": 9, "w4": 7}
     assert summary().items() >= {"num_items": 12, "num_annotators": 4, "method": "one_coin", "converged": True}.items()

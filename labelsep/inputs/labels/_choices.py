@@ -1,7 +1,10 @@
 """Answers with several choices: finding them, and reading each choice as a yes-or-no question."""
 
+import collections
 import dataclasses
 import re
+
+import numpy as np
 
 from labelsep.errors import InputError
 from labelsep.inputs import spelling
@@ -11,7 +14,7 @@ from labelsep.inputs.labels import _questions
 from labelsep.inputs.labels._answers import AmbiguousError, Answers, Way
 
 _BRACKETS = r"\[([^\[\]]+)\]"
-_LEAST_SHARE, _MOST = 0.01, 500
+_LEAST_SHARE, _MANY, _MOST = 0.01, 20, 500
 
 
 def as_questions(answers: Answers, lists: str) -> list[str]:
@@ -31,6 +34,20 @@ def as_questions(answers: Answers, lists: str) -> list[str]:
             f"Pick some with {names.option('question')}, with commas between them."
         )
     return sorted(options) if is_sure or lists else []
+
+
+def is_open_ended(answers: Answers, lists: str) -> bool:
+    """Returns whether answers are typed freely: nearly all differ, or many do and most of those are given once."""
+    label = answers.answer.masked(answers.counted)
+    if answers.weight is not None or not label.filled.any():
+        return False
+    chosen, several = _chosen(answers, lists)
+    given: collections.Counter[str] = collections.Counter()
+    for text, number in zip(label.text.to_pylist(), label.counts, strict=True):
+        given.update(dict.fromkeys(chosen.get(text, [text] if number else []), number))
+    numbers = Cells.of(list(given)).numbers()
+    is_varied = len(given) > _MANY and 2 * list(given.values()).count(1) > len(given) and np.isnan(numbers).mean() > 0.5
+    return bool(is_varied or (not several and spelling.is_free_text(label, answers.item)))
 
 
 def _may_be_votes(answers: Answers) -> bool:

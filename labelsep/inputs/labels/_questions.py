@@ -8,7 +8,7 @@ import pandas as pd
 from labelsep.errors import InputError, suggest
 from labelsep.inputs import headings, spelling
 from labelsep.inputs.files import Cells, Column, names
-from labelsep.inputs.files.cells import determines
+from labelsep.inputs.files.cells import determines, pair_codes
 from labelsep.inputs.labels import _repeats
 from labelsep.inputs.labels._answers import AmbiguousError, Answers
 
@@ -42,7 +42,11 @@ def each(answers: Answers, wanted: str) -> tuple[Answers, list[str]]:
             f"takes {_MOST}.\nIf they are items, or part of an item's id, name their column in {names.option('item')}. "
             f"Or pick some with {names.option('question')}."
         )
-    return answers, main if len(main) > 1 else [""]
+    # In Label Studio's tables, only a second annotator shows which columns are answers and which describe the task.
+    is_unclear = answers.layout == "label_studio" and determines(
+        pair_codes(answers.item, answers.question), answers.annotator or answers.item
+    )
+    return answers, main if len(main) > 1 and not is_unclear else [""]
 
 
 def _with_commas(answers: Answers) -> list[str]:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from labelsep.annotations import Annotations, Questions
 from labelsep.errors import InputError, suggest
-from labelsep.inputs import headings, spelling
+from labelsep.inputs import headings
 from labelsep.inputs.files import Column, Table, names
 from labelsep.inputs.labels import (
     _arrays,
@@ -86,18 +86,15 @@ def _read(source: Any, reading: Reading, *, several: bool) -> Annotations | Ques
 
 
 def _together(finals: list[Answers], repeats: str) -> Annotations | Questions:
-    """Assembles several questions. One that has no answer left, or is answered in free text, is named and left out."""
+    """Assembles several questions. One that has no answer left is named and left out."""
     is_one = len({answers.name for answers in finals}) == 1
     found, notices = {}, []
     for answers in finals:
         name = answers.choice if is_one else ": ".join(filter(None, (answers.name, answers.choice)))
-        label = answers.answer.masked(answers.counted)
-        if label.filled.any() and (answers.weight is not None or not spelling.is_free_text(label, answers.item)):
+        if answers.counted.any():
             found[name] = dataclasses.replace(assemble(answers, repeats), question=name)
         else:
-            notices.append(
-                f"Left out {names.quote(name)}, which has {'free text' if label.filled.any() else 'no labels'}."
-            )
+            notices.append(f"Left out {names.quote(name)}, which has no labels.")
     if len(found) < 2:
         only = next(iter(found.values()), None) or assemble(finals[0], repeats)
         return dataclasses.replace(only, notices=(*only.notices, *notices))
@@ -123,7 +120,9 @@ def _steps(source: _sources.Tables, reading: Reading, several: bool) -> Iterator
     ids = reading.item or next((c.name for c in table.columns if _holds(c, whole)), "")
     wanted = [reading.question or (reading.label if whole.layout in _platforms.READERS else "")]
     if several:
+        is_all = not wanted[0]
         whole, wanted = _questions.each(whole, wanted[0])
+        wanted = _without_free_text(whole, wanted, reading.lists) if is_all and len(wanted) > 1 else wanted
     for question in wanted:
         answers, choice = _questions.pick(whole, question, alone=len(wanted) == 1)
         yield answers
@@ -143,6 +142,12 @@ def _steps(source: _sources.Tables, reading: Reading, several: bool) -> Iterator
             if len(wanted) > 1 and (others := sorted(final.minor - set(wanted))):
                 unread.append(f"Questions that were not read: {names.listing(others, 30)}.")
             yield dataclasses.replace(final, notices=[*final.notices, *unread], is_final=True)
+
+
+def _without_free_text(whole: Answers, questions: list[str], lists: str) -> list[str]:
+    """Returns the questions that are answered with classes; all of them if none is."""
+    closed = [x for x in questions if not _choices.is_open_ended(_questions.pick(whole, x, alone=False)[0], lists)]
+    return closed or questions
 
 
 def _one_class_each(answers: Answers, choice: str, question: str, lists: str) -> Answers:

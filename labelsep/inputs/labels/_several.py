@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -28,13 +28,13 @@ def with_gold(labels: _Labels, source: Any, *, item: str = "", label: str = "") 
         item: The column of ids, if its name is not a usual one.
         label: The column of classes, if its name is not a usual one.
     """
-    each = dict(labels) if isinstance(labels, Questions) else {labels.question: labels}
-    if isinstance(source, Mapping) and isinstance(labels, Questions) and not set(each).isdisjoint(source):
-        if unknown := [name for name in source if name not in each]:
+    each: dict[str, Any] = dict(labels) if isinstance(labels, Questions) else {labels.question: labels}
+    if isinstance(source, Mapping) and any(name in each and not np.isscalar(own) for name, own in source.items()):
+        if isinstance(labels, Questions) and (unknown := [name for name in source if name not in each]):
             raise _no_such_question("the gold", unknown[0], each)
-        found: Any = {name: with_gold(each[name], own, item=item, label=label) for name, own in source.items()}
+        found: Any = {x: with_gold(each[x], own, item=item, label=label) for x, own in source.items() if x in each}
         notices: list[str] = []
-    elif (table := _table(source, item, label)) is not None:
+    elif (table := _table(source, each, item, label)) is not None:
         found, notices = _from_table(
             each, table, *(("", "") if isinstance(source, Mapping | pd.Series) else (item, label))
         )
@@ -48,10 +48,11 @@ def with_gold(labels: _Labels, source: Any, *, item: str = "", label: str = "") 
     return result  # type: ignore[return-value]
 
 
-def _table(source: Any, item: str, label: str) -> Table | None:
+def _table(source: Any, questions: Collection[str], item: str, label: str) -> Table | None:
     """Returns the gold as a table; None if it is an array."""
     if isinstance(source, Mapping):
-        source = pd.Series(list(source.values()), pd.Index(list(source), tupleize_cols=False), dtype=object)
+        is_nested = any(isinstance(key, tuple) and len(key) == 2 and key[0] in questions for key in source)
+        source = pd.Series(list(source.values()), pd.Index(list(source), tupleize_cols=is_nested), dtype=object)
     if isinstance(source, pd.Series):
         is_nested = source.index.nlevels == 2
         source = source.rename_axis(["question", "item"] if is_nested else "item").to_frame("gold")
@@ -140,7 +141,7 @@ def _no_such_question(source: str, name: str, each: Mapping[str, Annotations]) -
 def without(labels: _Labels, annotators: Iterable[object]) -> _Labels:
     """Leaves some annotators out, as if the input had never had their rows. Their ids are matched as text."""
     if not isinstance(labels, Questions):
-        return _assemble.without(labels, annotators)  # type: ignore[arg-type, return-value]
+        return _assemble.without(labels, annotators)  # type: ignore[return-value]
     wanted = {as_text(name).strip() for name in annotators}
     known = {name: {as_text(x).strip() for x in own.annotators} for name, own in labels.items()}
     everyone = set().union(*known.values(), *(map(as_text, own.unlabelled_annotators) for own in labels.values()))

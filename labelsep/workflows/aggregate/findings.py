@@ -61,7 +61,7 @@ def rates_lines(results: Aggregate) -> list[str]:
     from labelsep.workflows.aggregate import rates  # Not at the top, so that a command can read while JAX loads.
 
     table = results.rates
-    if len(table) < 2:
+    if len(table) < 2 or (results.scale == "ordinal" and len(table) > 2 * _PRINTED_CLASSES):
         return []
     shown = table[table.index.isin(table["rate"].nlargest(_PRINTED_CLASSES).index)]
     listed = ", ".join(f"{quote(name, 20)} {_rate(*row)}" for name, *row in shown.itertuples())
@@ -99,8 +99,9 @@ def judges_lines(judged: pd.DataFrame, margin: float, scope: str = "") -> list[s
     passing, tested = judged.index[judged["stands_in"].astype(bool)], judged["num_people"].max()
     few = " Three people or more would make the test firmer." if tested < 3 else ""
     line = (
-        f"Judges{scope}: {listing(passing, 8) if len(passing) else 'none'} can stand in for a person, by the alternative "
-        f"annotator test against {tested:,} {'person' if tested == 1 else 'people'} with a margin of {margin:g}.{few}"
+        f"Judges{scope}: {listing(passing, 8) if len(passing) else 'none'} can stand in for a person, by the "
+        f"alternative annotator test against {tested:,} {'person' if tested == 1 else 'people'} with a margin of "
+        f"{margin:g}.{few}"
     )
     return [line, Table(aligned(judges_table(judged)))]
 
@@ -128,8 +129,8 @@ def judges_section(tables: list[tuple[str, pd.DataFrame]]) -> list[Section]:
     """Returns the section on judges, with a table for each caption that has any."""
     text = (
         "A judge agrees with a person on that share of their items, beside how often two people do. Bias is the mean "
-        "rating above the people's, or the points by which the judge overuses a class. The winning rate is the share of "
-        "the people whom the judge matches to within the margin, significantly; at a half, the judge can stand in. The "
+        "rating above the people's, or the points by which the judge overuses a class. The winning rate is the share "
+        "of the people whom the judge clearly matches to within the margin; at a half, the judge can stand in. The "
         "advantage is the share of items on which the judge is at least as near to the other people as a person is."
     )
     shown = [(caption, judges_table(judged)) for caption, judged in tables if len(judged)]
@@ -164,7 +165,7 @@ def agreement_section(results: Aggregate) -> list[Section]:
             shown[name.replace("_", " ")] = [number(value, "z.2f") for value in pairs[name]]
         tables.append((top("Cohen's kappa, by shared items", len(results.pairs), "pairs.csv"), pd.DataFrame(shown)))
     shared = count(int((results.labels["num_labels"] > 1).sum()), "item")
-    text = f"A coefficient is 1 for full agreement and 0 for chance. The intervals resample the {shared} with several labels."
+    text = f"Full agreement is 1, and chance is 0. The intervals resample the {shared} with several labels."
     return [Section("How far the annotators agree", text, tables=tables)]
 
 

@@ -70,8 +70,8 @@ def _mean(values: np.ndarray | pd.Series) -> float:
 def stand_in(contests: pd.DataFrame, judges: Sequence[str], margin: float) -> pd.DataFrame:
     """Returns the test's result for each judge. Contests from several questions add up.
 
-    A judge beats a person if the person's lead is significantly under the `margin`, by a one-sided t-test with Benjamini
-    and Yekutieli's correction. A judge who shares too few items with anyone has NaN, and does not stand in.
+    A judge beats a person if the person's lead is significantly under the `margin`, by a one-sided t-test with
+    Benjamini and Yekutieli's correction. A judge who shares too few items with anyone has NaN, and does not stand in.
     """
     from scipy.special import stdtr  # SciPy is slow to import.
 

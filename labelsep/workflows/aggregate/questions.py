@@ -121,7 +121,8 @@ def aggregate_each(questions: Questions, options: AggregateOptions, aims: Aims) 
         if unknown := [name for name in names if name not in everyone]:
             raise InputError(
                 f"aggregation.{field} names {quote(unknown[0])}, who has no labels in {questions.source} or was left "
-                f"out.{suggest(unknown[0], everyone)}\nThe annotators are {listing(sorted(everyone), 8) or 'anonymous'}."
+                f"out.{suggest(unknown[0], everyone)}\n"
+                f"The annotators are {listing(sorted(everyone), 8) or 'anonymous'}."
             )
     rated = [name for name, own in questions.items() if _is_on_the_scale(own, options)] or list(questions)
     asked, found, results = {}, {}, {}
@@ -143,7 +144,9 @@ def aggregate_each(questions: Questions, options: AggregateOptions, aims: Aims) 
         ids = pd.Series(scorecard.index.astype(str), scorecard.index)
         tested = judges.stand_in(contests, ids[ids.str.strip().isin(options.judges)].tolist(), aims.margin)
         judges.check_enough_people(tested, questions.source)
-        scorecard = scorecard.join(tested.convert_dtypes(convert_floating=False).reindex(ids).set_axis(ids.index))
+        scorecard = scorecard.join(
+            tested.astype({"num_people": "Int64", "stands_in": "boolean"}).reindex(ids).set_axis(ids.index)
+        )
     return Aggregates(questions, results, scorecard)
 
 

@@ -77,15 +77,13 @@ def _conclusion(results: Aggregates) -> list[str | Table]:
 def _gold_and_rates(results: Aggregates) -> list[str]:
     lines = [f"{listing([name])}: {line}" for name, own in results.items() for line in report.gold_lines(own.gold)]
     if len(lines) > _REASONS:
-        lines = [
-            f"Gold: {count(sum(own.gold.num_answers for own in results.values()), 'answer')} for {len(lines)} questions."
-        ]
+        lines = [f"Gold: {sum(own.gold.num_answers for own in results.values()):,} answers to {len(lines)} questions."]
     lacking = [own for own in results.values() if not own.gold.is_random and own.target == "truth"]
     if not lacking:
         return [*lines, "Rates: rates.csv has each class's share."]
     advice = findings.no_interval(*max((rates.answers_needed(x.rates, len(x.labels)), len(x.labels)) for x in lacking))
     if sampled := [name for name, own in results.items() if own.gold.is_random]:
-        advice = f"Only those of {listing(sampled)} have an interval, as that takes gold for {rates.LEAST_TO_TEST} random items."
+        advice = f"An interval takes {rates.LEAST_TO_TEST} random gold answers, which only {listing(sampled)} had."
     return [*lines, f"Rates: rates.csv has each class's share. {advice}"]
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from labelsep.annotations import Annotations
 from labelsep.workflows.aggregate import agreement, statistics
 
-_ROUNDS = 50
+_ROUNDS, _FEW_LABELS = 50, 30
 _SPAM_LABELS, _SPAM_SLOPE, _SPAM_CEILING = 10, 0.2, 0.5  # The last two are relative to the crowd's slope.
 
 
@@ -26,9 +26,8 @@ def measure(labels: Annotations, values: np.ndarray) -> tuple[np.ndarray, np.nda
     for _ in range(_ROUNDS):
         means = np.bincount(item, rating - offset[who])[item] / voices
         last, offset = offset, np.bincount(who, rating - means, size) / (counts + 1)
-        if np.abs(offset - last).max() < 1e-3 * np.ptp(values):
+        if np.abs(offset - last).max() < 1e-4 * np.ptp(values):
             break
-    offset -= np.average(offset, weights=np.minimum(counts, 30))
     corrected = rating - offset[who]
     others = (np.bincount(item, corrected)[item] - corrected) / (voices - 1)
     own, theirs = (x - (np.bincount(who, x, size) / n)[who] for x in (rating, others))
@@ -44,4 +43,5 @@ def measure(labels: Annotations, values: np.ndarray) -> tuple[np.ndarray, np.nda
     )
     is_flat = (slope < _SPAM_SLOPE * usual) & (slope + statistics.Z * np.maximum(error, pooled) < _SPAM_CEILING * usual)
     spammer = is_flat & (slope <= 3 * error) & (counts >= _SPAM_LABELS) & (usual > 0.1)
+    offset -= np.average(offset, weights=np.minimum(counts, _FEW_LABELS) * ~spammer)
     return np.where(counts > 0, offset, np.nan), sharpness, spammer

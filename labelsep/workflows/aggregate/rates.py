@@ -14,6 +14,7 @@ from labelsep.workflows.aggregate import statistics
 from labelsep.workflows.aggregate.consensus.gold import LEAST_TO_TEST
 
 HALF_WIDTH = 0.05  # What the advice on the number of gold answers aims for.
+_CAUTION = 0.85  # The crowd's help is itself estimated from the sample, so only this much of it is claimed.
 
 
 def from_crowd(classes: pd.Index, probabilities: np.ndarray) -> pd.DataFrame:
@@ -33,9 +34,9 @@ def from_sample(classes: pd.Index, probabilities: np.ndarray, gold: np.ndarray) 
     # The 1 on each side stands for a mistake of the crowd's that the sample happened to miss.
     left = ((y - slope * f) ** 2).sum(axis=0) * (n - 1) / max(n - 2, 1)
     gain, size = np.maximum(((y * y).sum(axis=0) + 1) / (left + 1), 1), n / max(1 - n / len(gold), 1e-12)
-    helped, alone = np.array(statistics.wilson(rate, gain * size)), np.array(statistics.wilson(share, size))
-    is_narrower = np.diff(helped, axis=0)[0] <= np.diff(alone, axis=0)[0]
-    (low, high), rate = np.where(is_narrower, helped, alone), np.where(is_narrower, rate, share)
+    bounds = np.array(statistics.wilson(rate, np.maximum(_CAUTION * gain * size, n)))
+    widest = np.diff(statistics.wilson(share, n), axis=0)  # That of the gold alone.
+    low, high = rate + (bounds - rate) * np.minimum(widest / np.diff(bounds, axis=0), 1)
     rate = np.clip(rate / rate.sum(), low, high)
     table = pd.DataFrame({"rate": rate, "low": low, "high": high}, classes.rename("class"))
     return table.clip(0, 1).round(9)

@@ -19,7 +19,9 @@ from labelsep.workflows.aggregate.options import AggregateOptions
 MOST_LEVELS = 11  # A finer scale is modelled in this many bands.
 # Four levels have only 12 orders, so theirs could be the best one by chance.
 _LEAST_LEVELS, _NUM_ORDERS, _LUCKY_ORDERS = 5, 2000, 0.025
-_Z, _NEIGHBOURS = 3.0, 1.3
+_Z, _LEAST_PAIRS, _NEIGHBOURS, _WEAKEST_LINK = 3.0, 5, 1.35, 0.3
+_DOMINANCE, _FALL = 2.0, 0.1
+_MOST_EQUAL = 0.25  # On a fine scale, two ratings are seldom the same.
 _SAMPLE_CELLS = 2**20
 _STRAY_SHARE = 0.2
 
@@ -41,7 +43,7 @@ class Scale(NamedTuple):
 
 
 def of(labels: Annotations, options: AggregateOptions) -> Scale:
-    """Returns the scale of the labels. A method that is named is fitted as it is, so `auto` leaves its classes alone."""
+    """Returns the labels' scale. A method that is named is fitted as it is, so `auto` leaves its classes alone."""
     written = texts(labels.classes).to_pylist()
     numbers, totals = numbers_of(written), np.bincount(labels.label, labels.weight, len(written))
     if options.is_ordinal:
@@ -54,7 +56,7 @@ def of(labels: Annotations, options: AggregateOptions) -> Scale:
     if not strays.any():
         is_ordinal = is_open and _are_ordered(labels, numbers)
         return Scale(
-            numbers, is_ordinal, "annotators mostly disagree between neighbouring numbers" if is_ordinal else ""
+            numbers, is_ordinal, "the annotators' disagreements follow the order of the numbers" if is_ordinal else ""
         )
     if not (is_open and _are_ordered(labels, np.where(strays, np.nan, numbers))):
         return Scale()
@@ -69,7 +71,9 @@ def shared(labels: Annotations, own: Scale, others: Iterable[Scale]) -> Scale:
     Its numbers are ratings too if they are among another question's levels, unless its own labels speak against that.
     """
     for other in others:
-        if own.values is not None and not own.is_ordinal and other.reason and set(own.values) <= set(np.ravel(other.values)):
+        if own.values is None or other.values is None or own.is_ordinal:
+            continue
+        if other.reason and np.isin(own.values, other.values).all():
             alphas = reliability.Agreement(labels, agreement.vote_counts(labels), own.values).table()["value"]
             if not alphas["alpha_ordinal"] < alphas["alpha_nominal"] + statistics.CLEARLY_HIGHER:
                 return own._replace(is_ordinal=True, reason=other.reason)
@@ -85,7 +89,7 @@ def sorted_by(labels: Annotations, order: tuple[str, ...]) -> Annotations:
     rows = np.lexsort((place[labels.label], labels.annotator, labels.item))
     gold = np.where(labels.gold >= 0, place[labels.gold], -1).astype(np.int32)
     changes = {"label": place[labels.label][rows], "weight": labels.weight[rows], "gold": gold}
-    return dataclasses.replace(labels, classes=labels.classes[ranked], **changes)  # type: ignore[arg-type]
+    return dataclasses.replace(labels, classes=labels.classes[ranked], **changes)
 
 
 def bands(values: np.ndarray, totals: np.ndarray) -> np.ndarray:
@@ -145,16 +149,13 @@ def _in_order(labels: Annotations, written: list[str], order: tuple[str, ...]) -
 
 def _off_the_scale(labels: Annotations, strays: np.ndarray, scale: str) -> InputError:
     rows, odd = np.flatnonzero(strays[labels.label]), tuple(texts(labels.classes[strays]).to_pylist())
-    first = labels.item[rows[0]] if len(rows) else np.isin(labels.gold, np.flatnonzero(strays)).argmax()
-    who = (
-        f" from {names.quote(labels.annotators[labels.annotator[rows[0]]])}"
-        if len(rows) and not labels.anonymous
-        else ""
-    )
+    if not len(rows):
+        return InputError(f"The gold has {names.listing(odd)}, which is not on {scale}.\nCorrect it.")
+    who = "" if labels.anonymous else f" from {names.quote(labels.annotators[labels.annotator[rows[0]]])}"
     return InputError(
-        f"{labels.source if len(rows) else 'The gold'} has {names.listing(odd)}, which is not on {scale}. The first is for the item "
-        f"{names.quote(labels.items[first])}{who}.\nCorrect it, or list every level in aggregation.order. If it means "
-        f"no rating, set {names.options({'missing': odd})}."
+        f"{labels.source} has {names.listing(odd)}, which is not on {scale}. The first is for the item "
+        f"{names.quote(labels.items[labels.item[rows[0]]])}{who}.\nCorrect it, or list every level in "
+        f"aggregation.order. If it means no rating, set {names.options({'missing': odd})}."
     )
 
 
@@ -176,9 +177,9 @@ def _are_ordered(labels: Annotations, numbers: np.ndarray) -> bool:
     if np.count_nonzero(totals) > size:  # Classes that are listed by kind, as in a taxonomy, are also near each other.
         pair = np.unique(item.astype(np.int64) * len(numbers) + sample.label[kept], return_inverse=True)[1]
         equal = np.bincount(pair, weight)[pair] - np.minimum(weight, 1)
-        if weight @ (equal / np.maximum(np.bincount(item, weight)[item] - 1, 1)) > 0.4 * weight.sum():
+        if weight @ (equal / np.maximum(np.bincount(item, weight)[item] - 1, 1)) > _MOST_EQUAL * weight.sum():
             return False
-    return _falls_with_distance(seen, chance)
+    return _falls_with_distance(seen, chance) or _has_one_direction(seen, chance)
 
 
 def _coincidences(item: np.ndarray, weight: np.ndarray, said: np.ndarray) -> np.ndarray:
@@ -188,7 +189,21 @@ def _coincidences(item: np.ndarray, weight: np.ndarray, said: np.ndarray) -> np.
     return (votes.T * scale) @ votes - (said.T * weight * scale[item]) @ said
 
 
+def _has_one_direction(seen: np.ndarray, chance: np.ndarray) -> bool:
+    """Returns whether one direction explains most of the agreement, and the numbers rise along it in several steps.
+
+    Classes agree in as many directions as there are classes. This holds of raters who are levels apart in harshness.
+    """
+    root = np.sqrt(np.maximum(seen.sum(axis=1), 1))
+    strengths, directions = np.linalg.eigh((seen - chance) / root / root[:, None])
+    places = directions[:, -1] / root
+    steps = np.sort(np.diff(places) * np.sign(places[-1] - places[0])) / np.ptp(places)
+    dominates = strengths[-1] > max(_DOMINANCE * strengths[-2], strengths[-2] + 2 * _Z / np.linalg.norm(root))
+    return bool(dominates and steps[0] > -_FALL and steps[-2] > 2 * _FALL)
+
+
 def _falls_with_distance(seen: np.ndarray, chance: np.ndarray) -> bool:
+    """Returns whether the numbers' order explains who disagrees with whom better than nearly every other order."""
     size = len(seen)
     low, high = np.triu_indices(size, 1)
     seen, chance = seen[low, high].clip(0), chance[low, high].clip(0)
@@ -201,9 +216,14 @@ def _falls_with_distance(seen: np.ndarray, chance: np.ndarray) -> bool:
     centred = distance - chance @ distance / chance.sum()
     if is_lucky or -(seen @ centred) < _Z * np.sqrt(chance @ centred**2):
         return False
-    for cut in range(size - 1):  # No cut may clearly part two groups of classes.
+    # Classes that are listed by kind are near their own kind too. Between two kinds, neighbours are like any others.
+    links = []
+    for cut in range(size - 1):
         near, far = ((low <= cut) & (cut < high) & side for side in (distance == 1, distance > 1))
-        ratio = (seen[near].sum() + 1) / (chance[near].sum() + 1) * (chance[far].sum() + 1) / (seen[far].sum() + 1)
-        if np.log(ratio / _NEIGHBOURS) < -2 * np.sqrt(1 / (seen[near].sum() + 1) + 1 / (seen[far].sum() + 1)):
-            return False
-    return True
+        if chance[near | far].sum() >= _LEAST_PAIRS:
+            links.append(
+                np.log(
+                    (seen[near].sum() + 1) / (chance[near].sum() + 1) * (chance[far].sum() + 1) / (seen[far].sum() + 1)
+                )
+            )
+    return bool(links and min(links) > max(np.log(_NEIGHBOURS), _WEAKEST_LINK * max(links)))

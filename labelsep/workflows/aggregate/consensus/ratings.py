@@ -16,7 +16,6 @@ from labelsep.workflows.aggregate.consensus.weighing import Weighed
 from labelsep.workflows.aggregate.options import AggregateOptions
 
 _TOLERANCE = 1e-3  # The raters' weights creep on long after they have stopped mattering.
-_FEW_LABELS = 30
 _PANEL = 0.5  # The share of all pairs of item and rater that a panel fills.
 _LEAST_GOLD = 30
 
@@ -76,15 +75,18 @@ def weigh(
     offset, sharpness, spammer = raters.measure(whole, values)
     score, error = _plain_scores(votes, values)
     is_weighed = not labels.anonymous and ballots.has_enough(2)
+    is_panel = len(whole.item) >= _PANEL * np.count_nonzero(ballots.voices) * ballots.num_speakers
     if is_weighed:
         expected = np.einsum("l,lta->ta", spread @ values, fit.em.state.chances[..., : len(offset)])
-        score, error = _scores(labels, values, places, expected, spammer)
+        score, error = _scores(
+            labels, values, places, expected, ~spammer * (1 if is_panel else fit.em.state.standing[: len(offset)])
+        )
     inseparable = unjudged.inseparable(ballots.merged(groups)) if is_weighed else np.zeros(0, bool)
     choices = _medians(beliefs, values)
     plain = _medians(votes, values) if prior is None or prior.hidden else _medians(votes, values) | choices
     if not is_weighed:
         choices = plain if prior is None or not ballots.has_enough(2) else choices
-    elif inseparable.any() or len(whole.item) >= _PANEL * np.count_nonzero(ballots.voices) * ballots.num_speakers:
+    elif inseparable.any() or is_panel:
         # Raters who share their mistakes can outweigh the rest, so a rating leaves the median only toward the score.
         choices = _between(choices, plain | _nearest(score, values, totals > 0), values)
     choices = _between(choices, votes > 0, values)
@@ -121,7 +123,7 @@ def _places(labels: Annotations, estimates: ordinal.Raters, before: np.ndarray) 
 
 
 def _scores(
-    labels: Annotations, values: np.ndarray, places: np.ndarray, expected: np.ndarray, spammer: np.ndarray
+    labels: Annotations, values: np.ndarray, places: np.ndarray, expected: np.ndarray, trust: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Averages over the raters what each said or, where they did not rate an item, are `[places, A]` expected to say.
 
@@ -129,9 +131,9 @@ def _scores(
     """
     ballot = np.cumsum(agreement.is_first(labels)) - 1
     own = labels.weight / np.bincount(ballot, labels.weight)[ballot]
-    sizes = np.bincount(labels.annotator, own, len(spammer))
-    voice = np.minimum(np.bincount(labels.annotator, labels.weight, len(spammer)) / np.maximum(sizes, 1e-9), 1)
-    share = np.minimum(sizes / _FEW_LABELS, 1) * voice * ~spammer
+    sizes = np.bincount(labels.annotator, own, len(trust))
+    voice = np.minimum(np.bincount(labels.annotator, labels.weight, len(trust)) / np.maximum(sizes, 1e-9), 1)
+    share = sizes * voice * trust
     share /= share.sum()
     places = places.astype(np.float64)
     places /= places.sum(axis=1, keepdims=True)
