@@ -13,7 +13,10 @@ from labelsep import _folders, _options, config, workflows
 from labelsep.errors import InputError, suggest
 
 _INPUTS = ("labels", "images", "model", "features")
-_NAME_LISTS = ("labels.exclude", "labels.ignore", "labels.levels", "labels.missing", "features.ignore", "features.keep")
+_NAME_LISTS = (
+    *("labels.exclude", "labels.ignore", "labels.levels", "labels.missing"),
+    *("features.ignore", "features.keep", "features.text"),
+)
 _GROUPS = "aggregation.related"  # Each use of its flag lists one group.
 
 

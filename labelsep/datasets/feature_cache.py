@@ -5,12 +5,13 @@ import io
 from collections.abc import Callable
 from pathlib import Path
 
+import jax
 import numpy as np
 
 from labelsep import _atomic
 from labelsep.datasets import downloads
 from labelsep.errors import InputError
-from labelsep.inputs import pretrained
+from labelsep.inputs.encoders import vit
 from labelsep.inputs.files import arrays
 
 BLOCK = 500
@@ -18,8 +19,8 @@ _FORMAT = 1  # Raise it whenever the same images and model would give other feat
 
 
 def folder(model: str) -> Path:
-    """Returns the folder in which a model's features are cached."""
-    key = hashlib.sha256(f"{_FORMAT} {pretrained.identity(model)}".encode())
+    """Returns the folder in which a model's features are cached. Each kind of device rounds in its own way."""
+    key = hashlib.sha256(f"{_FORMAT} {vit.identity(model)} {jax.local_devices()[0].device_kind}".encode())
     return downloads.cache() / "features" / key.hexdigest()[:16]
 
 

@@ -1,11 +1,20 @@
 """The options that say where the user's files are, and how to read them."""
 
 import dataclasses
+import os
 from typing import Any
 
 from labelsep._options import anything, flag, option, part, text, texts
 
 VIT = "google/vit-base-patch32-224-in21k"
+E5 = "intfloat/e5-small-v2"
+AUTO, TFIDF = "auto", "tfidf"
+
+
+def _encoder(_: str, name: Any) -> str:
+    """Accepts an encoder. The two words may be in any letter case, and `./tfidf` is a folder."""
+    name = os.path.expanduser(str(name).strip()) or AUTO  # noqa: PTH111
+    return key if (key := name.lower().replace("-", "")) in (AUTO, TFIDF) else name
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,7 +78,17 @@ class FeatureIds:
 
 
 @dataclasses.dataclass(frozen=True)
-class FeatureReading(FeatureIds):
+class TextReading(FeatureIds):
+    """Says which columns are text, and what encodes them."""
+
+    text: tuple[str, ...] | None = option(
+        "features.text", None, texts, "The columns of text, which are found by default. () is none.", kind=tuple
+    )
+    encoder: str = option("features.encoder", AUTO, _encoder, "For text: `auto`, `tfidf`, or a model's name or folder.")
+
+
+@dataclasses.dataclass(frozen=True)
+class FeatureReading(TextReading):
     """Says how to read features for training.
 
     Attributes:

@@ -27,10 +27,10 @@ class MLP(nn.Module):
     def __call__(self, features: jax.Array) -> jax.Array:
         """Returns the logits."""
         drawn = nn.initializers.lecun_normal(in_axis=1, out_axis=0)
-        x = features.reshape(len(features), math.prod(features.shape[1:])).T
+        x = features.reshape(features.shape[0], math.prod(features.shape[1:])).T
         for index, width in enumerate((*self.hidden, self.num_classes)):
             kernel_init = drawn if self.random_output or index < len(self.hidden) else nn.initializers.zeros
-            kernel = self.param(f"kernel_{index}", kernel_init, (width, len(x)))
+            kernel = self.param(f"kernel_{index}", kernel_init, (width, x.shape[0]))
             bias = self.param(f"bias_{index}", nn.initializers.zeros, (width,))
             x = kernel @ (nn.relu(x) if index else x) + bias[:, None]
         return x.T

@@ -72,16 +72,19 @@ def constrain(
     params: Any,
     objective: Objective,
     constraint: Constraint,
-    features: jax.Array,
+    features: Any,
     *,
     model: nn.Module,
     learning_rate: float,
 ) -> Constrained:
-    """Trains `params` further under the constraint, with an objective of the weighted form, on `[N, D]` features."""
+    """Trains `params` further under the constraint, with an objective of the weighted form, on `[N, D]` features.
+
+    The features may be JAX's sparse `BCOO`.
+    """
     decay = optax.cosine_decay_schedule(learning_rate, _STEPS, alpha=0.05)
     optimizer = optax.adam(lambda number: decay(number % _STEPS))
     trained = jnp.asarray(constraint.labels) >= 0
-    batch = step.Batch(features, jnp.arange(len(features)), trained, jnp.float32(1))
+    batch = step.Batch(features, jnp.arange(features.shape[0]), trained, jnp.float32(1))
 
     weights = jnp.asarray(objective.targets) - objective.arguments["peer"]
 

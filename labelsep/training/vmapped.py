@@ -15,7 +15,7 @@ import optax
 
 from labelsep.methods import Form, Objective
 from labelsep.models.network import Network
-from labelsep.training import step
+from labelsep.training import sparse_rows, step
 
 _ANY_KEY, _LOSS = np.zeros(2, np.uint32), 2**31 - 1  # The loss's keys come from a number that no step has.
 
@@ -28,8 +28,8 @@ class Inputs(NamedTuple):
         order: `[steps, B]` from `minibatch_order`. Steps past the last stop are not taken.
         stops: `[S]` rising numbers of steps, after each of which the test items are classified.
         horizon: The number of steps that schedules take for the whole training.
-        features: `[N, ...]`, of which only the rows in `order` are trained on.
-        test_features: `[M, ...]`.
+        features: `[N, ...]`, of which only the rows in `order` are trained on. It may be `SparseRows`.
+        test_features: `[M, ...]`, likewise.
         statistics: The first batch statistics, of a network that has any.
         key: For dropout, and for a loss that draws random numbers.
     """
@@ -38,8 +38,8 @@ class Inputs(NamedTuple):
     order: chex.Array
     stops: chex.Array
     horizon: chex.Numeric
-    features: chex.Array
-    test_features: chex.Array
+    features: Any
+    test_features: Any
     statistics: Any = None
     key: Any = None
 
@@ -94,7 +94,8 @@ def train(objective: Objective, inputs: Inputs, *, network: Network, form: Form,
 
     def run_to_stop(carried: tuple[step.State, Any], span: jax.Array) -> tuple[tuple[step.State, Any], jax.Array]:
         state, mean = jax.lax.fori_loop(span[0], span[1], partial(run_step, first=span[0]), carried)
-        logits = network.predict(mean if average else state.params, state.statistics, inputs.test_features)
+        predict = partial(network.predict, mean if average else state.params, state.statistics)
+        logits = sparse_rows.map_rows(predict, inputs.test_features)
         return (state, mean), logits.T.argmax(axis=0).astype(jnp.int16)
 
     params = step.with_learned(

@@ -19,7 +19,8 @@ from PIL import Image
 import labelsep
 from labelsep.datasets import feature_cache
 from labelsep.errors import InputError
-from labelsep.inputs import pictures, pretrained
+from labelsep.inputs import pictures
+from labelsep.inputs.encoders.vit import load as load_vit
 from labelsep.workflows.embed import run as task
 
 SIZE, PATCH, WIDTH, HEADS, DEPTH = 24, 8, 16, 2, 2
@@ -294,7 +295,7 @@ def test_a_model_that_would_be_misread_is_refused(vit, file, change, message):
         change = json.dumps(json.loads((vit / file).read_text()) | change).encode()
     (vit / file).write_bytes(change) if change else (vit / file).unlink()
     with pytest.raises(InputError, match=message):
-        pretrained.load(str(vit))
+        load_vit(str(vit))
 
 
 def test_a_classifier_in_half_precision_gives_its_backbone(vit):
@@ -308,9 +309,9 @@ def test_a_classifier_in_half_precision_gives_its_backbone(vit):
 
 def test_without_the_hub_or_the_extra_the_error_gives_the_remedy(vit, monkeypatch):
     with pytest.raises(InputError, match=r"hub cannot be reached.\nGo online"):
-        pretrained.load("someone/some-vit")
+        load_vit("someone/some-vit")
     with pytest.raises(InputError, match="neither a folder nor"):
-        pretrained.load(str(vit / "typo"))
+        load_vit(str(vit / "typo"))
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     with pytest.raises(InputError, match="pip install huggingface-hub safetensors"):
         labelsep.embed(noise(1, 9, 9, 3), model=vit)

@@ -63,8 +63,8 @@ def read(source: Any, options: FeatureReading) -> FeatureTable:
 
 def like(read: FeatureTable, encoding: Encoding) -> FeatureTable:
     """Returns an array's columns under a model's names. They must be in the order that it was trained on."""
-    if encoding.levels:
-        raise InputError(f"The model has text features, such as {listing(encoding.levels, 2)}, so it needs a table.")
+    if words := [*encoding.texts, *encoding.levels]:
+        raise InputError(f"The model has text features, such as {listing(words, 2)}, so it needs a table.")
     width = len(read.names)
     if width != len(encoding.order):
         raise InputError(
@@ -100,7 +100,7 @@ def _numbers(name: str, source: Any, *, keep_bytes: bool) -> np.ndarray:
             numbers = values if keep_bytes and values.dtype == np.uint8 else values.astype(np.float32, copy=False)
     except (TypeError, ValueError):
         raise InputError(
-            f"{name} is not an array of numbers with a row per item. For text, or rows with ids, use a table."
+            f"{name} is not an array of numbers with a row per item. For text, use a flat list or a table."
         ) from None
     if not numbers.size:
         raise InputError(f"{name} has the shape {numbers.shape}, so it is empty. Give a row of numbers per item.")

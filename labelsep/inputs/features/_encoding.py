@@ -4,14 +4,18 @@ import dataclasses
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from labelsep.inputs.encoders.bert import Identity
+from labelsep.inputs.encoders.tfidf import Terms
+from labelsep.inputs.features import _texts
 from labelsep.inputs.features._table import FeatureTable
 
-MAX_LEVELS = 100  # Of a text column. Rarer values share the code of all zeros.
+MAX_LEVELS = 100  # Of a column of categories. Rarer values share the code of all zeros.
 CLIP = 10  # Standard deviations, so that one wild value cannot decide a prediction.
 _ABSURD = 1000  # Standard deviations.
 _FENCE, _FENCE_ROWS = 20, 4000  # In interquartile ranges, of so many rows at most.
-_CHUNK_CELLS = 2**21
+_CHUNK_CELLS, _TEXT_ROWS = 2**21, 8192
 _ALIGNMENT = 64  # Bytes. JAX then shares an array among CPU devices, and copies nothing.
 
 
@@ -42,9 +46,11 @@ class Encoding:
         names: The numeric columns.
         mean: `[D]` their means, which also fill the gaps.
         scale: `[D]` their factors; 0 for a column that never varied.
-        levels: The values of each text column that get a column of their own.
+        levels: The values of each column of categories that get a column of their own.
         order: All names, in the order of the training input.
         id_name: The header of its ids.
+        texts: What was fitted to each column of text.
+        encoder: The pretrained encoder of those; None for TF-IDF.
     """
 
     names: tuple[str, ...]
@@ -53,6 +59,8 @@ class Encoding:
     levels: dict[str, tuple[str, ...]]
     order: tuple[str, ...]
     id_name: str
+    texts: dict[str, _texts.Centre | Terms]
+    encoder: Identity | None
 
     @classmethod
     def fit(cls, table: FeatureTable, rows: np.ndarray, *, standardize: bool) -> "Encoding":
@@ -71,21 +79,61 @@ class Encoding:
         if not standardize and varies.any():
             variance = np.full_like(variance, variance[varies].mean())
         levels = {}
-        for name, values in table.text.items():
+        for name, values in table.categories.items():
             counts = np.bincount(values.codes[rows], minlength=len(values.categories))
             commonest = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
             levels[name] = tuple(values.categories[np.sort(commonest[counts[commonest] > 1])])
         scale = varies / np.sqrt(np.where(varies, variance, 1))
-        return cls(table.names, mean, scale, levels, table.order, table.id_name)
+        return cls(table.names, mean, scale, levels, table.order, table.id_name, _texts.fit(table, rows), table.encoder)
 
     @property
     def width(self) -> int:
         """Returns the number of encoded columns."""
+        return self._plain_width + sum(own.width for own in self.texts.values())
+
+    @property
+    def _plain_width(self) -> int:
         return len(self.names) + sum(map(len, self.levels.values()))
 
-    def apply(self, table: FeatureTable, width: int = 0) -> np.ndarray:
+    @property
+    def weight(self) -> float:
+        """Returns the number of standardised columns that the features weigh as much as."""
+        return self._plain_width + len(self.texts) * _texts.LENGTH**2
+
+    @property
+    def is_sparse(self) -> bool:
+        """Returns whether there are TF-IDF features, so that `apply` returns SciPy's CSR array."""
+        return bool(self.texts) and self.encoder is None
+
+    @property
+    def varies(self) -> bool:
+        """Returns whether any feature may differ between items."""
+        in_texts = any(own.width if isinstance(own, Terms) else own.scale for own in self.texts.values())
+        return bool(self.scale.any() or any(self.levels.values()) or in_texts)
+
+    def apply(self, table: FeatureTable, width: int = 0) -> Any:
         """Returns the `[M, width]` float32 encoded features. Any columns past the encoding's own are zero."""
-        shape = (len(table), max(width, self.width))
+        width, first = max(width, self.width), self._plain_width
+        chunks = [slice(start, start + _TEXT_ROWS) for start in range(0, len(table), _TEXT_ROWS)]
+        if self.is_sparse:
+            plain = self._plain(table, first)
+            blocks = [
+                [sparse.csr_array(plain[rows]), *(_texts.apply(x, table.texts[k], rows) for k, x in self.texts.items())]
+                for rows in chunks
+            ]
+            joined = sparse.vstack([sparse.hstack(own, format="csr") for own in blocks], format="csr")
+            joined.resize(len(table), width)
+            return _with_short_indices(joined)
+        encoded = self._plain(table, width)
+        for name, fitted in self.texts.items():
+            for rows in chunks:
+                encoded[rows, first : first + fitted.width] = _texts.apply(fitted, table.texts[name], rows)
+            first += fitted.width
+        return encoded
+
+    def _plain(self, table: FeatureTable, width: int) -> np.ndarray:
+        """Returns an `[M, width]` array whose first columns hold the numbers and the categories."""
+        shape = (len(table), width)
         memory = np.zeros(4 * shape[0] * shape[1] + _ALIGNMENT, np.uint8)
         encoded = np.ndarray(shape, np.float32, memory, offset=-memory.ctypes.data % _ALIGNMENT)
         step, first = 1 + _CHUNK_CELLS // max(shape[1], 1), len(self.names)
@@ -113,17 +161,34 @@ class Encoding:
         return [name for name, far in zip(self.names, shifted | wild, strict=True) if far]
 
     def codes(self, table: FeatureTable, name: str) -> np.ndarray:
-        """Returns the `[M]` position of each value of a text column among its levels, or -1 for any other value."""
-        place, values = {level: k for k, level in enumerate(self.levels[name])}, table.text[name]
+        """Returns the `[M]` position of each category among its column's levels, or -1 for any other value."""
+        place, values = {level: k for k, level in enumerate(self.levels[name])}, table.categories[name]
         return np.array([place.get(value, -1) for value in values.categories])[values.codes]
 
     def to_json(self) -> dict[str, Any]:
         """Returns the encoding as plain lists and numbers."""
-        return vars(self) | {"mean": self.mean.tolist(), "scale": self.scale.tolist()}
+        arrays = {"mean": self.mean.tolist(), "scale": self.scale.tolist()}
+        texts = {name: own.to_json() for name, own in self.texts.items()}
+        return vars(self) | arrays | {"texts": texts, "encoder": self.encoder and self.encoder._asdict()}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Encoding":
         """Rebuilds the encoding from what `to_json` returned."""
         levels = {name: tuple(values) for name, values in saved["levels"].items()}
         mean, scale = np.array(saved["mean"]), np.array(saved["scale"])
-        return cls(tuple(saved["names"]), mean, scale, levels, tuple(saved["order"]), saved["id_name"])
+        encoder = saved["encoder"] and Identity(**saved["encoder"])
+        texts = {name: (_texts.Centre if encoder else Terms).from_json(own) for name, own in saved["texts"].items()}
+        return cls(tuple(saved["names"]), mean, scale, levels, tuple(saved["order"]), saved["id_name"], texts, encoder)
+
+
+def with_columns(features: Any, extra: np.ndarray) -> Any:
+    """Returns encoded features, which may be sparse, with `[M, E]` more columns."""
+    if sparse.issparse(features):
+        return _with_short_indices(sparse.hstack([features, sparse.csr_array(extra)], format="csr", dtype=np.float32))
+    return np.hstack([features, extra], dtype=np.float32)
+
+
+def _with_short_indices(matrix: sparse.csr_array) -> sparse.csr_array:
+    """Returns the matrix with 32-bit indices, which scikit-learn and JAX want."""
+    indices = (own.astype(np.int32, copy=False) for own in (matrix.indices, matrix.indptr))
+    return sparse.csr_array((matrix.data, *indices), matrix.shape)

@@ -2,21 +2,22 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from labelsep import _options
 from labelsep.annotations import Annotations
 from labelsep.errors import InputError
 from labelsep.inputs import matching
-from labelsep.inputs.features import _groups, _read, _roles
+from labelsep.inputs.features import _beside, _groups, _prose, _read, _roles, _texts
 from labelsep.inputs.features._encoding import MAX_LEVELS, fences
-from labelsep.inputs.features._table import FRAME, FeatureTable
+from labelsep.inputs.features._table import FRAME, FeatureTable, Texts
 from labelsep.inputs.files import Cells, limits, names
 from labelsep.inputs.files.cells import natural_order
 from labelsep.inputs.files.names import count, listing, quote
-from labelsep.inputs.options import FeatureReading
+from labelsep.inputs.options import FeatureReading, Reading
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -42,19 +43,40 @@ class Examples:
     notices: tuple[str, ...]
 
 
-def join(labels: Annotations, source: Any, options: FeatureReading, groups: Mapping[str, Any]) -> Examples:
-    """Reads features, and joins them to the labels by id.
+class LabelSource(NamedTuple):
+    """Holds what the labels were read from, and how, since their `source` may hold the items' texts too."""
+
+    source: Any = None
+    reading: Reading = Reading()
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> "LabelSource":
+        """Returns the source that a command's fields name."""
+        return cls(values["labels.path"], _options.read(Reading, values))
+
+
+def join(
+    labels: Annotations,
+    source: Any,
+    options: FeatureReading,
+    groups: Mapping[str, Any],
+    origin: LabelSource = LabelSource(),  # noqa: B008
+) -> Examples:
+    """Reads features, joins them to the labels by id, and runs the encoder on any texts of labelled items.
 
     Args:
         labels: The labels.
-        source: A path, a DataFrame or an array.
+        source: A path, a DataFrame, a Series, a list of texts or an array; None for the texts beside the labels.
         options: How to read it.
         groups: For `validation.groups`, and for one other config field: a column's name, a file, Series or dict by id,
             or a value for each row of the features.
+        origin: Where the labels came from.
     """
+    if source is None:
+        return _from_labels(labels, options, groups, origin)
     columns = {field: name for field, given in groups.items() if (name := _groups.column_name(given, source))}
     table = _read.read(source, labels, dataclasses.replace(options, groups=columns))
-    width = len(table.names) + sum(min(len(values.categories), MAX_LEVELS) for values in table.text.values())
+    width = len(table.names) + sum(min(len(values.categories), MAX_LEVELS) for values in table.categories.values())
     limits.check(table.source, len(table) * width, limits.MAX_CELLS, "numbers when encoded", "Use fewer features.")
     ids, notices = _ids(table, labels, bool(options.item))
     at = matching.positions(ids, labels.items)
@@ -82,6 +104,9 @@ def join(labels: Annotations, source: Any, options: FeatureReading, groups: Mapp
             f"The labels have {listing(lacking if len(lacking) else labels.items, 3)}."
         )
     some, features = _of_items(labels, positions), table.take(row_of[positions])
+    found = {names.key(name) for name in features.texts}
+    if elsewhere := [name for name in options.text or () if names.key(name) not in found]:
+        features = _with_texts(features, some, elsewhere, labels, origin)
     notices += [*_roles.suspects(features, some), *_extremes(features)]
     cells = features.groups | {
         field: _groups.passed(field, given, source, table, row_of[positions], some.items)
@@ -99,7 +124,48 @@ def join(labels: Annotations, source: Any, options: FeatureReading, groups: Mapp
             f"The feature {listing(same)} holds the groups themselves. Leave it out with "
             f"{names.option('ignore', group='features')}, unless that is meant."
         )
-    return Examples(some, features, numbers, grouping, labels, positions, (*labels.notices, *table.notices, *notices))
+    features = _texts.encoded(features, options.encoder)
+    notices = [*labels.notices, *features.notices, *notices]
+    return Examples(some, features, numbers, grouping, labels, positions, tuple(notices))
+
+
+def _from_labels(
+    labels: Annotations, options: FeatureReading, groups: Mapping[str, Any], origin: LabelSource
+) -> Examples:
+    """Takes the texts beside the labels as the features, with any column there that names groups."""
+    notices: list[str] = []
+    where: dict[str, Any] = {"source": origin.source, "reading": origin.reading, "notices": notices}
+    frame = None if options.images else _beside.texts_beside(labels, columns=options.text, **where)
+    if frame is not None:
+        frame = frame.drop(columns=[name for name in frame if names.key(name) in map(names.key, options.ignore)])
+    if frame is None or frame.columns.empty:
+        problem = f"There are no features, and no text of the items was found in {labels.source}."
+        remedy = "Name your file of features with --features FILE (in Python, pass them after the labels)."
+        raise InputError("\n".join([problem, *notices, remedy]))
+    options = dataclasses.replace(options, item="", sheet="", ignore=(), text=tuple(frame.columns))
+    if named := [name for given in groups.values() if (name := _groups.column_name(given, None))]:
+        frame = frame.join(_beside.texts_beside(labels, columns=named, **where))
+    frame = frame.iloc[: len(labels.items)].rename_axis(None if "item" in frame else "item")
+    examples = join(labels, frame, options, groups)
+    features = dataclasses.replace(examples.features, source=labels.source)
+    return dataclasses.replace(examples, features=features, notices=(*examples.notices, *notices))
+
+
+def _with_texts(
+    features: FeatureTable, some: Annotations, wanted: list[str], labels: Annotations, origin: LabelSource
+) -> FeatureTable:
+    """Returns the features of `some` items with the `wanted` columns of text from the labels' own file."""
+    notices = list(features.notices)
+    lacks = f"{features.source} has no column {listing(wanted)} (features.text)."
+    try:
+        frame = _beside.texts_beside(labels, origin.source, columns=wanted, reading=origin.reading, notices=notices)
+    except InputError as error:
+        raise InputError(f"{lacks}\n{error}") from None
+    if frame is None:
+        raise InputError(f"{lacks} Check the name.")
+    added = {name: Texts(_prose.values(Cells.of(column))) for name, column in frame.loc[some.items].items()}
+    order = (*features.order, *added)
+    return dataclasses.replace(features, texts=features.texts | added, order=order, notices=tuple(notices))
 
 
 def _extremes(table: FeatureTable) -> list[str]:

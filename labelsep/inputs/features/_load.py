@@ -27,6 +27,20 @@ def load(source: Any, sheet: str, expected: Sequence[str]) -> Table:
     return dataclasses.replace(table, columns=[part for column in columns for part in _spread(table, column)])
 
 
+def is_list_of_texts(source: Any) -> bool:
+    """Returns whether the features are a flat list or array of strings, which may have gaps."""
+    is_flat = isinstance(source, list | tuple) or getattr(source, "ndim", 0) == 1
+    if not is_flat or isinstance(source, pd.Series) or getattr(getattr(source, "dtype", None), "kind", "O") in "biuf":
+        return False
+    kinds = {isinstance(own, str) for own in source if not (pd.api.types.is_scalar(own) and pd.isna(own))}
+    return kinds == {True}
+
+
+def frame_of(texts: Any, name: str) -> pd.DataFrame:
+    """Returns a list of texts as a table with one column."""
+    return pd.DataFrame({name: pd.Series(list(texts), dtype=object)})
+
+
 def _is_copy(column: Column, first: Column) -> bool:
     same = column is not first and column.cells.text.equals(first.cells.text)
     return same and np.array_equal(column.cells.codes, first.cells.codes)

@@ -11,34 +11,43 @@ import numpy as np
 import pandas as pd
 
 from labelsep.annotations import Annotations
-from labelsep.errors import InputError, suggest
-from labelsep.inputs.features import _arrays, _load, _roles, _values
-from labelsep.inputs.features._encoding import Encoding
-from labelsep.inputs.features._images import ImageEncoding
-from labelsep.inputs.features._table import FeatureTable
+from labelsep.errors import InputError
+from labelsep.inputs.features import _arrays, _load, _prose, _roles, _values
+from labelsep.inputs.features._table import FRAME, FeatureTable, Texts
 from labelsep.inputs.files import Column, Table, names
 from labelsep.inputs.files.cells import determines, natural_order, texts
 from labelsep.inputs.files.names import count, listing, quote
-from labelsep.inputs.options import FeatureReading
+from labelsep.inputs.options import FeatureReading, TextReading
 
 _KEEP = f"To use one anyway, set {names.option('keep', group='features')}."
+_NAME_TEXT = f"To encode a column as text, set {names.option('text', group='features')}."
 _REASONS = {
     "ignored": "Left out the {}.",
     "answer": "Left out the {}, as that looks like the answer. " + _KEEP,
     "marker": "Left out the {}, as ids, row numbers and annotators say nothing of new items. " + _KEEP,
-    "text": "Left out the {}, as most rows have a text of their own. Turn such text or dates into numbers first.",
+    "remark": "Left out the {}, as an annotator's remarks give the answer away. " + _NAME_TEXT,
+    "unique": "Left out the {}, as most rows have a value of their own. Turn dates into numbers first. " + _NAME_TEXT,
     "empty": "Left out the {}, as no cell has a value.",
 }
 
 
 def read(source: Any, labels: Annotations, options: FeatureReading) -> FeatureTable:
-    """Reads features to train on, and leaves out the columns that are none."""
-    if options.images or not _is_table(source):
-        return _array(source, options)
-    table = _load.load(source, options.sheet, [options.item, *options.groups.values(), *options.ignore, *options.keep])
+    """Reads features to train on, and leaves out the columns that are none.
+
+    A name in `options.text` that the features lack is passed over, since it may be a column of the labels' file.
+    """
+    if not options.images and _load.is_list_of_texts(source) and not _are_numbers(source):
+        return dataclasses.replace(read_texts(source, options), ids=None)
+    if options.images or not is_table(source):
+        return array(source, options)
+    if isinstance(source, pd.Series) and source.name is None and _prose.is_text(Column("text", source)):
+        source = source.rename("text")
+    expected = [options.item, *options.groups.values(), *options.ignore, *options.keep, *(options.text or ())]
+    table = _load.load(source, options.sheet, expected)
     _load.check_header(table)
     ignored = [column for name in options.ignore for column in _all_called(table, name)]
     kept = [table.find(name, "features.keep") for name in options.keep]
+    named = [table.find(name, "features.text") for name in options.text or () if table.named([names.key(name)])]
     groups = {field: table.find(name, field) for field, name in options.groups.items()}
     if options.item:
         ids: Column | None = table.find(options.item, "features.item")
@@ -46,71 +55,83 @@ def read(source: Any, labels: Annotations, options: FeatureReading) -> FeatureTa
         ids = _roles.find_ids(table.drop([*ignored, *kept, *groups.values()]), labels.items)
     parser, left_out = _values.Parser(table), collections.defaultdict(list)
     numeric: dict[Column, _values.Numbers] = {}
-    text: dict[Column, pd.Categorical] = {}
-    for column in table.drop([ids, *(column for column in groups.values() if column not in kept)]).columns:
+    categories: dict[Column, pd.Categorical] = {}
+    prose = list(named)
+    for column in table.drop([ids, *named, *(column for column in groups.values() if column not in kept)]).columns:
         if isinstance(column.data, pd.Index) and column not in kept:
             continue
         if column in ignored:
             reason = "ignored"
         elif (parsed := parser.numbers(column)).is_numeric:
-            numeric[column] = parsed
-            reason = _fault(column, parsed.values, ids, labels, column in kept)
-        else:
-            text[column] = _values.categories(column)
-            reason = _fault(column, text[column], ids, labels, column in kept)
+            if not (reason := _fault(column, parsed.values, ids, labels, column in kept)):
+                numeric[column] = parsed
+        elif options.text is None and _prose.is_text(column, ids and ids.cells):
+            if not (reason := "" if column in kept else _fault_of_text(column, ids, labels)):
+                prose.append(column)
+        elif not (reason := _fault(column, values := _values.categories(column), ids, labels, column in kept)):
+            categories[column] = values
         if reason:
             left_out[reason].append(column.name or "(no name)")
-            numeric.pop(column, None), text.pop(column, None)
-    notices = [_REASONS[why].format(_columns_named(sorted(left_out[why]))) for why in _REASONS if why in left_out]
-    if not numeric and not text:
+    # Items may be known by their text. But a title that serves as an id is no feature, while there are others.
+    if ids and options.text is None and ids not in ignored and _prose.is_text(ids):
+        prose += [ids] if _prose.is_called_text(ids) or not (numeric or categories or prose) else []
+    notices = [_REASONS[why].format(columns_named(sorted(left_out[why]))) for why in _REASONS if why in left_out]
+    if not numeric and not categories and not prose and not options.text:
         raise InputError("\n".join([f"{table.source} has no column of features. {table.describe()}", *notices]))
-    used = [column.name for column in table.columns if column in numeric or column in text]
+    if ids is None and table.source != FRAME:
+        _prose.check_header(table, prose)
+        _prose.check_blank_rows(table, prose)
+    by_name = {column.name: column for column in (*numeric, *categories, *prose)}
+    chosen = {*numeric, *categories, *prose}
+    used = [column.name for column in table.columns if column in chosen]
     if twice := [name for name, times in collections.Counter(used).items() if times > 1]:
         raise InputError(f"{table.source} has several columns called {listing(twice)}. Rename all but one.")
-    by_name = {column.name: column for column in (*numeric, *text)}
     columns = [by_name[used[k]] for k in natural_order(texts(used))]
-    read = _assemble(
+    read = assemble(
         table,
         ids,
         {c.name: numeric[c] for c in columns if c in numeric},
-        {c.name: text[c] for c in columns if c in text},
+        {c.name: categories[c] for c in columns if c in categories},
+        {c.name: c for c in columns if c in prose},
     )
     grouped = {field: column.cells for field, column in groups.items()}
     return dataclasses.replace(read, order=tuple(used), groups=grouped, notices=(*notices, *read.notices))
 
 
-def read_like(source: Any, encoding: Encoding | ImageEncoding, *, item: str = "", sheet: str = "") -> FeatureTable:
-    """Reads the columns that a model was trained on, by name, and takes no notice of the others."""
-    if isinstance(encoding, ImageEncoding):
-        found = _array(source, FeatureReading(item=item, images=True))
-        assert found.images is not None
-        return dataclasses.replace(found, notices=(*found.notices, *encoding.check(found.source, found.images)))
-    if getattr(source, "ndim", 2) == 1 and len(encoding.order) > 1:
-        raise InputError("The features have one axis. For a single item, pass table.iloc[[k]] or array[[k]].")
-    if not _is_table(source):
-        return _arrays.like(_arrays.read(source, FeatureReading()), encoding)
-    table = _load.load(source, sheet, [item, encoding.id_name, *encoding.order])
-    columns = _matching(table, encoding.order)
-    rest = table.drop(columns.values())
-    known = rest.named([names.key(encoding.id_name)]) if encoding.id_name else []
-    if item:
-        ids: Column | None = table.find(item, "features.item")
+def read_texts(source: Any, options: TextReading) -> FeatureTable:
+    """Reads the ids and the columns of text alone, from a path, a DataFrame, a Series or a list of texts."""
+    wanted = options.text
+    if isinstance(source, pd.Series):
+        wanted = ("text" if source.name is None else str(source.name),)
+        source = source.to_frame(wanted[0])
+    elif not is_table(source):
+        source, wanted = _load.frame_of(source, "text"), ("text",)
+    table = _load.load(source, options.sheet, [options.item, *(wanted or ())])
+    rest = table.drop([table.find(name, "features.text") for name in wanted or ()])
+    rest = rest.drop([c for c in rest.columns if _prose.is_text(c) and not c.is_index])
+    ids = table.find(options.item, "features.item") if options.item else _roles.find_new_ids(rest, table.columns[0])
+    if wanted is None:
+        found = [c for c in table.drop([ids]).columns if _prose.is_text(c, ids and ids.cells)]
+        found = [c for c in found if not _is_remark(c, ids)] or table.named(["text"])
     else:
-        ids = known[0] if known else _roles.find_new_ids(rest, table.columns[0])
-    parser = _values.Parser(table)
-    numeric = {name: parser.numbers(columns[name]) for name in encoding.names}
-    for name, parsed in numeric.items():
-        if len(parsed.stray) > np.count_nonzero(~np.isnan(parsed.values)):
-            raise InputError(
-                f"{table.where(parsed.stray[0])}, has {quote(columns[name].cells.at(parsed.stray[0]))} under "
-                f"{quote(name)}, where the model was trained on numbers.\nCheck that the columns have the right names."
-            )
-    text = {name: _values.categories(columns[name]) for name in encoding.levels}
-    return _assemble(table, ids, numeric, text)
+        found = [table.find(name, "features.text") for name in wanted]
+    if not found:
+        raise InputError(f"{table.source} has no column of text. {table.describe()}\n{_NAME_TEXT}")
+    if ids is None and table.source != FRAME:
+        _prose.check_header(table, found)
+        _prose.check_blank_rows(table, found)
+    if others := [column.name for column in table.drop([ids, *found]).columns if not column.is_index]:
+        table = table.noting(f"Left out the {columns_named(others)}, as only text is embedded.")
+    return assemble(table, ids, {}, {}, {c.name: c for c in sorted(found, key=lambda column: column.name)})
 
 
-def _array(source: Any, options: FeatureReading) -> FeatureTable:
-    if _is_table(source):
+def _are_numbers(values: Any) -> bool:
+    return bool(pd.to_numeric(pd.Series(list(values), dtype=object).dropna(), errors="coerce").notna().all())
+
+
+def array(source: Any, options: FeatureReading) -> FeatureTable:
+    """Reads features that must be an array, or a NumPy file."""
+    if is_table(source):
         name = os.fspath(source) if isinstance(source, str | os.PathLike) else "a DataFrame"
         raise InputError(
             f"A ResNet takes an array of images, and {name} is none.\nSave them with np.savez(path, features=images, "
@@ -119,7 +140,8 @@ def _array(source: Any, options: FeatureReading) -> FeatureTable:
     return _arrays.read(source, options)
 
 
-def _is_table(source: Any) -> bool:
+def is_table(source: Any) -> bool:
+    """Returns whether the features are a DataFrame, a Series, or a file other than NumPy's."""
     if isinstance(source, str | os.PathLike):
         return not os.fspath(source).lower().endswith((".npy", ".npz"))
     return isinstance(source, pd.DataFrame | pd.Series)
@@ -134,46 +156,43 @@ def _all_called(table: Table, name: str) -> list[Column]:
 
 def _fault(column: Column, values: Any, ids: Column | None, labels: Annotations, kept: bool) -> str:
     """Returns the key in `_REASONS` for leaving a column out; empty if it is a feature."""
-    is_text = isinstance(values, pd.Categorical)
-    if not is_text and not np.isfinite(values).any():
+    is_coded = isinstance(values, pd.Categorical)
+    if not is_coded and not np.isfinite(values).any():
         return "empty"
     if kept:
         return ""
     if _roles.is_named_like_the_answer(column, len(labels.classes)):
         return "answer"
-    if is_text and _roles.holds_the_classes(values, labels):
+    if is_coded and _roles.holds_the_classes(values, labels):
         return "answer"
     if ids and names.is_annotator_id(column.name) and not determines(ids.cells, column.cells):
         return "marker"
-    if is_text:
+    if is_coded:
         num_rows = ids.size if ids else len(values)
-        return "text" if len(values.categories) > max(num_rows / 2, 10) else "marker" if column.is_index else ""
+        return "unique" if len(values.categories) > max(num_rows / 2, 10) else "marker" if column.is_index else ""
     return "marker" if _roles.is_row_marker(column, values) else ""
 
 
-def _matching(table: Table, wanted: Sequence[str]) -> dict[str, Column]:
-    """Returns the column for each name: spelt exactly, or else alike apart from letter case and punctuation."""
-    exact, loose = collections.defaultdict(list), collections.defaultdict(list)
-    taken = set(wanted)
-    for column in table.columns:
-        exact[column.name].append(column)
-        if column.name not in taken and column.key:
-            loose[column.key].append(column)
-    found = {name: exact[name] or loose[names.key(name)] for name in wanted}
-    if lacking := [name for name, columns in found.items() if not columns]:
-        hint = suggest(lacking[0], [column.name[:100] for column in table.columns if column.name not in taken])
-        raise InputError(
-            f"{table.source} lacks the {_columns_named(lacking)}, which the model was trained on.{hint}\n"
-            f"{table.describe()}\nAdd what is missing. A column may be empty, and is then imputed."
-        )
-    if twice := [name for name, columns in found.items() if len(columns) > 1]:
-        raise InputError(f"{table.source} has several columns called {listing(twice)}. Rename all but one.")
-    return {name: columns[0] for name, columns in found.items()}
+def _fault_of_text(column: Column, ids: Column | None, labels: Annotations) -> str:
+    """Does what `_fault` does, for a column of running text."""
+    is_classes = column.cells.among(texts(labels.classes).to_pylist()).mean() > 0.5
+    if is_classes or _roles.is_named_like_the_answer(column, len(labels.classes)):
+        return "answer"
+    return "remark" if _is_remark(column, ids) else ""
 
 
-def _assemble(
-    table: Table, ids: Column | None, numeric: dict[str, _values.Numbers], text: dict[str, pd.Categorical]
+def _is_remark(column: Column, ids: Column | None) -> bool:
+    return _prose.explains_the_answer(column) or bool(ids and _prose.varies_within_items(column, ids.cells))
+
+
+def assemble(
+    table: Table,
+    ids: Column | None,
+    numeric: dict[str, _values.Numbers],
+    categories: dict[str, pd.Categorical],
+    prose: dict[str, Column],
 ) -> FeatureTable:
+    """Returns the chosen columns of a table as features, with notices of the gaps among the numbers."""
     if ids and not ids.cells.filled.all():
         raise InputError(f"{table.where(int(ids.cells.filled.argmin()))}, has no id. Fill it in, or remove the row.")
     by_column = np.empty((len(numeric), len(table)), np.float32)
@@ -183,7 +202,7 @@ def _assemble(
     if stray := {name: parsed.stray for name, parsed in numeric.items() if len(parsed.stray)}:
         name, rows = next(iter(stray.items()))
         notices.append(
-            f"Took text among the numbers of the {_columns_named(list(stray))} as gaps, such as "
+            f"Took text among the numbers of the {columns_named(list(stray))} as gaps, such as "
             f"{quote(table.find(name, 'features').cells.at(rows[0]))} in {table.unit} {table.rows[rows[0]]}."
         )
     numbers, gaps = _arrays.finite(by_column.T, list(numeric))
@@ -193,11 +212,13 @@ def _assemble(
         id_name=ids.name if ids else "",
         names=tuple(numeric),
         numbers=numbers,
-        text=text,
-        order=(*numeric, *text),
+        categories=categories,
+        order=(*numeric, *categories, *prose),
         notices=(*notices, *gaps),
+        texts={name: Texts(_prose.values(column.cells)) for name, column in prose.items()},
     )
 
 
-def _columns_named(found: Sequence[str]) -> str:
+def columns_named(found: Sequence[str]) -> str:
+    """Returns a phrase such as `column 'a'` or `2 columns 'a', 'b'`."""
     return f"column {listing(found)}" if len(found) == 1 else f"{count(len(found), 'column')} {listing(found)}"

@@ -7,6 +7,7 @@ import pandas as pd
 
 from labelsep.annotations import Annotations
 from labelsep.inputs import headings, matching, spelling
+from labelsep.inputs.features import _prose
 from labelsep.inputs.features._table import FeatureTable
 from labelsep.inputs.files import Cells, Column, Table, names
 from labelsep.inputs.files.cells import texts
@@ -40,7 +41,7 @@ def find_ids(table: Table, items: pd.Index) -> Column | None:
     saved_index = any(
         _counts(column) and not isinstance(column.data, pd.Index) and _skips(column) for column in table.columns
     )
-    if best and (matches(best) or (best in named and not saved_index)):
+    if best and (matches(best) or (best in named and not saved_index and not _prose.is_text(best))):
         return best
     head = table.take(np.arange(min(len(table), _SAMPLE_ROWS)))
     whole = [

@@ -39,7 +39,7 @@ class Advice(AdviceResults):
 @_options.takes(OneMethod, Learning, Fitting)
 def fit(
     annotations: Any,
-    features: Any,
+    features: Any = None,
     *,
     gold: Any = None,
     checkpoints: str | os.PathLike[str] | None = None,
@@ -53,6 +53,7 @@ def fit(
     Args:
         annotations: From `read_annotations`, or anything that it reads without options.
         features: A path or DataFrame with ids, or an array in which row i is item `i`. See docs/features.md.
+            It may hold text, or be a Series or a list of texts. Without it, the text beside the labels is used.
         gold: Known answers, as for `aggregate`.
         checkpoints: A folder in which a ResNet saves each epoch, so that the same call resumes after a stop.
         **options: See below.
@@ -90,7 +91,7 @@ def _fit_resnet(examples: Examples, learn: Learning, checkpoints: str | os.PathL
 
 
 @_options.takes(Candidates, Learning)
-def advise(annotations: Any, features: Any, *, gold: Any = None, **options: Any) -> Advice:
+def advise(annotations: Any, features: Any = None, *, gold: Any = None, **options: Any) -> Advice:
     """Measures which treatment and loss suit your labels, and trains the winner. docs/advise.md has the method.
 
     Args:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ml_collections import ConfigDict
 
-from labelsep.inputs.features import Examples
+from labelsep.inputs.features import Examples, LabelSource
 from labelsep.report import Report
 from labelsep.workflows import flatten, user_files, workdir
 from labelsep.workflows.advise import report, resnet_fit, resnet_report
@@ -40,6 +40,7 @@ def run(config: ConfigDict, folder: Path) -> None:
 
 def read(config: ConfigDict) -> tuple[Examples, Learning, list[Path]]:
     """Returns the joined inputs, the checked options, and the paths that were read."""
-    paths = user_files.paths(config, "labels", "features")
-    prepared = prepare(config.command, user_files.remaining(config, paths), paths["features"], flatten(config))
+    paths, values = user_files.paths(config, "labels"), flatten(config)
+    votes = user_files.remaining(config, paths)
+    prepared = prepare(config.command, votes, paths.get("features"), values, origin=LabelSource.of(values))
     return *prepared, list(paths.values())

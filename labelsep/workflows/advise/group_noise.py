@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, special
 
-from labelsep.inputs.features import Groups
+from labelsep.inputs.features import Groups, with_columns
 from labelsep.workflows.advise import crowd
 from labelsep.workflows.advise.validation import Study
 from labelsep.workflows.single_labels import plateaus
@@ -92,8 +92,8 @@ def _posterior(study: Study, scores: np.ndarray, likelihood: np.ndarray, members
     then calibrated beside the probe's `scores`, which can follow a curved border.
     """
     features, inside = study.encoding.apply(study.examples.features), np.column_stack(members).astype(np.float32)
-    design, logits = np.hstack([features, inside]), np.empty(len(features))
-    precision = np.r_[np.full(features.shape[1], features.shape[1] / _LOGIT_VARIANCE), np.full(len(members), _WEAK)]
+    design, logits = with_columns(features, inside), np.empty(len(inside))
+    precision = np.r_[np.full(features.shape[1], study.encoding.weight / _LOGIT_VARIANCE), np.full(len(members), _WEAK)]
     for fold in study.folds:
         logits[~fold.train] = design[~fold.train] @ _logistic(design[fold.train], likelihood[fold.train], precision)
     design = np.column_stack([logits, scores[:, 1], inside])

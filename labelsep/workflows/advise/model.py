@@ -8,17 +8,16 @@ import numpy as np
 import pandas as pd
 
 from labelsep import _folders
-from labelsep.inputs.features import read_like
 from labelsep.workflows.advise import report, resnet_report
 from labelsep.workflows.predict.classifier import Classifier
 
 
 class Model:
-    """Classifies feature vectors or images. It comes from `labelsep.fit`, `labelsep.advise` or `labelsep.load_model`.
+    """Classifies feature vectors, texts or images. It comes from `labelsep.fit`, `labelsep.advise` or `labelsep.load_model`.
 
     It takes features in any form that `fit` does. A table's columns are matched by name, and an array's by position.
-    Results keep the input's order: an array gives arrays, and a DataFrame or a path gives pandas objects by id. What
-    the reader fills in or leaves out is a warning.
+    Results keep the input's order: an array or a list of texts gives arrays, and a DataFrame, a Series or a path gives
+    pandas objects by id. What the reader fills in or leaves out is a warning.
     """
 
     def __init__(self, classifier: Classifier) -> None:
@@ -60,19 +59,23 @@ class Model:
         return (resnet_report if self._classifier.image_shape else report).describe(self._classifier)
 
     def _apply(self, features: Any, item: str, sheet: str) -> tuple[pd.Index | None, np.ndarray]:
-        table = read_like(features, self._classifier.encoding, item=item, sheet=sheet)
+        table = self._classifier.read(features, item=item, sheet=sheet)
         for notice in self._classifier.notices(table):
             warnings.warn(notice, stacklevel=3)
         has_ids = isinstance(features, str | os.PathLike | pd.DataFrame | pd.Series)
         return table.index() if has_ids else None, self._classifier.probabilities(table)
 
 
-def load_model(folder: str | os.PathLike[str]) -> Model:
+def load_model(folder: str | os.PathLike[str], *, encoder: str | os.PathLike[str] = "") -> Model:
     """Reads what `Model.save`, or the command `fit` or `advise`, wrote.
+
+    Args:
+        folder: The model's folder.
+        encoder: A folder with a copy of the model's pretrained text encoder, if that is no longer where it was.
 
     Raises:
         InputError: If the model is missing, damaged, or from a newer version.
     """
     from labelsep.workflows.predict import store
 
-    return Model(store.load(_folders.user_path(folder)))
+    return Model(store.load(_folders.user_path(folder), os.fspath(encoder)))

@@ -15,14 +15,25 @@ from labelsep.workflows.advise.options import Candidates, Fitting, Learning, One
 from labelsep.workflows.advise.trials import batch_size
 
 _RECIPE = {"train.epochs": 30, "train.batch_size": 64, "train.schedule": "cosine"}
-_FOR_VECTORS = ("features.sheet", "features.standardize", "model.hidden", "validation.folds")
+_FOR_VECTORS = (
+    *("features.sheet", "features.standardize", "features.text", "features.encoder"),
+    *("model.hidden", "validation.folds"),
+)
 _GROUPS = ("validation.groups", "fairness.protected")
 
 
 def prepare(
-    command: str, annotations: Any, features: Any, values: Mapping[str, Any], gold: Any = None
+    command: str,
+    annotations: Any,
+    features: Any,
+    values: Mapping[str, Any],
+    gold: Any = None,
+    origin: feature_files.LabelSource | None = None,
 ) -> tuple[feature_files.Examples, Learning]:
-    """Checks the `values`, which go by config field, then reads and joins the inputs, and tries the user's losses."""
+    """Checks the `values`, which go by config field, then reads and joins the inputs, and tries the user's losses.
+
+    The `origin` is that of `annotations` which have already been read.
+    """
     learning, fitting = _options.read(Learning, values), _options.read(Fitting, values)
     candidates = _options.read(Candidates, values)
     chosen = choosing.pairings(candidates.treatments, candidates.losses) if command == "advise" else _one_method(values)
@@ -35,7 +46,10 @@ def prepare(
     votes = labels.read(annotations)
     votes = votes if gold is None else labels.with_gold(votes, gold)
     reading = dataclasses.replace(learning.features, images=learning.recipe is not None)
-    examples = feature_files.join(votes, features, reading, groupings(values, *_GROUPS))
+    origin = origin or feature_files.LabelSource(annotations)
+    examples = feature_files.join(votes, features, reading, groupings(values, *_GROUPS), origin)
+    if learning.network == "auto" and examples.features.texts and examples.features.encoder is None:
+        learning = dataclasses.replace(learning, network="linear")  # On TF-IDF, an MLP has a million weights.
     num_classes, num_items = len(examples.labels.classes), len(examples.labels.items)
     size = learning.recipe.even_batches(num_items)[1] if learning.recipe else batch_size(learning, num_items)
     checked = tuple(method._replace(loss=choosing.checked(method.loss, num_classes, size)) for method in chosen)

@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 import pandas as pd
+from jax.experimental.sparse import BCOO
 
 from labelsep import fairness
 from labelsep.errors import InputError
@@ -87,9 +88,10 @@ def constrain(
     trained[split.train] = labels[split.train]
     noiseless = np.tile(_EYE, (len(groups.names), 1, 1))
     constraint = constraints.Constraint(trained, groups.codes, noiseless, study.options.slack, _chances(study, gold))
-    rate = trials.learning_rate(study.options, network, split.features.shape[1])
+    rate = trials.learning_rate(study.options, network, split.features)
     objective = LOSSES["ce"].objective(own, Correction())
-    found = constraints.constrain(params, objective, constraint, split.features, model=module, learning_rate=rate)
+    features = BCOO.from_scipy_sparse(split.features) if study.encoding.is_sparse else split.features
+    found = constraints.constrain(params, objective, constraint, features, model=module, learning_rate=rate)
     return jax.device_get(found.params)
 
 

@@ -74,6 +74,7 @@ class AdviceResults(Displayed):
         hints: The paper's verdicts for that noise; empty where they do not apply.
         aggregate: All items' labels, with the out-of-fold predictions as their prior; None from `fit`.
         review: The items whose label is likeliest to be a mistake of the crowd's; None from `fit`.
+        texts: The columns of text that were trained on, as they were written and by item; None if there were none.
         source: Where the labels came from.
         notices: What was decided or left out along the way, a sentence each.
     """
@@ -103,6 +104,7 @@ class AdviceResults(Displayed):
     hints: pd.DataFrame
     aggregate: Aggregate | None
     review: pd.DataFrame | None
+    texts: pd.DataFrame | None
     source: str
     notices: tuple[str, ...]
 

@@ -8,6 +8,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from labelsep.inputs.features import Examples
+from labelsep.inputs.options import TFIDF
 from labelsep.methods import LOSSES, Method
 from labelsep.treatments import TREATMENTS
 from labelsep.workflows.advise import choice, crowd, estimate, objectives, protected, winner
@@ -85,12 +86,15 @@ def run(examples: Examples, options: Learning, *, compare: bool) -> tuple[Advice
         hints=_hints(study, matrix, shares) if compare else pd.DataFrame(),
         aggregate=improved,
         review=None if improved is None else _review(study, improved, opinion),
+        texts=examples.features.raw_texts(examples.labels.items),
         source=examples.labels.source,
         notices=notices,
     )
     training = {"treatment": results.treatment, "loss": results.loss, "model": setting.network, "l2": setting.l2}
     training |= {"epochs": setting.epochs, "seed": options.seed, "num_items": len(probabilities)}
     training |= {"estimated_accuracy": accuracy.value, "interval": list(results.interval), "notices": list(notices)}
+    if study.encoding.texts:
+        training["encoder"] = study.encoding.encoder.name if study.encoding.encoder else TFIDF
     if measures:
         results, training["fairness"] = FairFitResults(**vars(results), fairness=measures), protected.record(measures)
     network = (setting.network, options.hidden, params, temperature)

@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from labelsep.methods import Method, Objective
 from labelsep.models import vectors
 from labelsep.training import driver, mesh, vmapped
+from labelsep.training.sparse_rows import SparseRows
 from labelsep.workflows.advise.objectives import CORRECTION
 from labelsep.workflows.advise.options import Learning
 
@@ -19,6 +21,7 @@ _BATCH_SIZES = (128, 64, 32, 16)
 _LEAST_BATCHES = 8  # In an epoch. A step costs as its batch does, and averaged weights bear the noise of a small one.
 _LEAST_EPOCHS = 8
 _CPU_WIDTH = 16
+_TERMS = 100  # About how many of the TF-IDF features one text has. The others do not move its logits.
 # For each network: the weakest penalty times the number of items, the strongest penalty, and how many are tried.
 _PENALTIES = {"linear": (0.5, 1.0, 8), "mlp": (1.0, 0.1, 4)}
 
@@ -65,9 +68,12 @@ class TuningGrid(NamedTuple):
 
 
 class FeatureSplit(NamedTuple):
-    """Holds the encoded `[N, D]` features of all items, the rows to train on, and the rows to classify."""
+    """Holds the encoded `[N, D]` features of all items, the rows to train on, and the rows to classify.
 
-    features: np.ndarray
+    The features are a NumPy array, or with TF-IDF, SciPy's CSR array.
+    """
+
+    features: Any
     train: np.ndarray
     test: np.ndarray
 
@@ -111,7 +117,7 @@ class FoldTrainer:
     ) -> Iterator[driver.Chunk]:
         """Trains each candidate at each penalty. A model's tag is its place in those two lists."""
         width = inputs.features.shape[1]
-        rate = np.float32(learning_rate(self._options, name, width))
+        rate = np.float32(learning_rate(self._options, name, inputs.features))
         jobs = [
             ((row, column), method.criterion.form(CORRECTION), own._replace(l2=np.float32(l2), learning_rate=rate))
             for (row, (method, own)), (column, l2) in itertools.product(enumerate(candidates), enumerate(penalties))
@@ -135,21 +141,24 @@ class FoldTrainer:
         return mesh.replicate(params)
 
     def _inputs(self, split: FeatureSplit, grid: TuningGrid, epochs: int) -> vmapped.Inputs:
-        size, rng = grid.batch_size, np.random.default_rng(self._options.seed)
+        num_rows, size, rng = split.features.shape[0], grid.batch_size, np.random.default_rng(self._options.seed)
         places = vmapped.minibatch_order(rng, split.train, epochs, size)
         _, steps, width = places.shape
         # Dealt across an epoch's batches, the padding leaves none of them nearly empty.
         places = places.reshape(epochs, width, steps).swapaxes(1, 2).reshape(-1, width)
-        most = max(2 * _STEPS, (self._options.epochs or _LEAST_EPOCHS) * -(-len(split.features) // size), len(places))
+        most = max(2 * _STEPS, (self._options.epochs or _LEAST_EPOCHS) * -(-num_rows // size), len(places))
         order = np.full((most, size), ~split.train[0], np.int32)
         order[: len(places), :width] = places
         # An extra stop comes first, so that every model is the mean over the second half of its training.
         ends = np.minimum(np.pad(grid.epochs, (0, _NUM_STOPS - len(grid.epochs)), "edge"), epochs) * steps
         stops = np.concatenate([ends[:1] // 2, ends])
-        test = np.zeros((self._num_tests, split.features.shape[1]), np.float32)
-        test[: len(split.test)] = split.features[split.test]
+        features, test = split.features, split.features[split.test]
+        if sparse.issparse(features):
+            features, test = SparseRows.of(features, num_rows), SparseRows.of(test, self._num_tests)
+        else:
+            test = np.pad(test, ((0, self._num_tests - len(test)), (0, 0)))
         horizon = np.int32(grid.epochs[-1] * steps)
-        return mesh.replicate(vmapped.Inputs(None, order, stops, horizon, split.features, test))
+        return mesh.replicate(vmapped.Inputs(None, order, stops, horizon, features, test))
 
 
 def batch_size(options: Learning, num_rows: int) -> int:
@@ -158,6 +167,8 @@ def batch_size(options: Learning, num_rows: int) -> int:
     return min(options.batch_size or suitable, num_rows)
 
 
-def learning_rate(options: Learning, network: str, num_features: int) -> float:
+def learning_rate(options: Learning, network: str, features: Any) -> float:
     """Returns the user's rate, or a default that shrinks with the width, since Adam moves all weights equally far."""
+    is_sparse = isinstance(features, SparseRows) or sparse.issparse(features)
+    num_features = _TERMS if is_sparse else features.shape[1]
     return options.learning_rate or (min(0.03, 0.1 / num_features**0.5) if network == "linear" else 0.003)

@@ -9,7 +9,7 @@ import numpy as np
 
 from labelsep.annotations import Annotations
 from labelsep.errors import InputError
-from labelsep.inputs.features import Encoding, Examples
+from labelsep.inputs.features import Encoding, Examples, with_columns
 from labelsep.inputs.files import limits
 from labelsep.inputs.files.names import count, listing, quote
 from labelsep.methods import Method, Objective
@@ -67,7 +67,7 @@ class Study:
         self.grid = TuningGrid.of(options, len(voted) * (self.num_folds - 1) // self.num_folds, len(voted))
         self.trainer = FoldTrainer(options, len(self.labels.classes), np.bincount(self.fold_of).max(), tick)
         self.encoding = self.encode(np.ones(len(voted), bool))
-        if not (self.encoding.scale.any() or self.encoding.width > len(self.encoding.names)):
+        if not self.encoding.varies:
             raise InputError(
                 f"No feature in {examples.features.source} differs between items, so nothing can be learnt."
             )
@@ -95,7 +95,7 @@ class Study:
     def probe(self, extra: np.ndarray | None = None) -> np.ndarray:
         """Returns `[N, C]` out-of-fold log-odds of the vote, from the features and any `[N, E]` further columns."""
         features = self.encoding.apply(self.examples.features)
-        features = features if extra is None else np.hstack([features, extra], dtype=np.float32)
+        features = features if extra is None else with_columns(features, extra)
         return probe.scores(features, self.voted, len(self.labels.classes), self.examples.groups, self.options.seed)
 
     @functools.cached_property

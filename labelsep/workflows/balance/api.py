@@ -7,7 +7,7 @@ from typing import Any
 from labelsep import _options
 from labelsep.errors import InputError
 from labelsep.inputs import labels
-from labelsep.inputs.features import Examples, join
+from labelsep.inputs.features import Examples, LabelSource, join
 from labelsep.inputs.options import groupings
 from labelsep.workflows.balance import report, run
 from labelsep.workflows.balance.options import BalanceOptions
@@ -15,7 +15,7 @@ from labelsep.workflows.balance.result import Balance
 
 
 @_options.takes(BalanceOptions)
-def balance(annotations: Any, features: Any, **options: Any) -> Balance:
+def balance(annotations: Any, features: Any = None, **options: Any) -> Balance:
     """Flips labels of the cleaner classes or groups at random, until all are as noisy (NOISE+). See docs/balance.md.
 
     Args:
@@ -32,9 +32,11 @@ def balance(annotations: Any, features: Any, **options: Any) -> Balance:
     return results
 
 
-def prepare(annotations: Any, features: Any, values: Mapping[str, Any]) -> tuple[Examples, BalanceOptions]:
+def prepare(
+    annotations: Any, features: Any, values: Mapping[str, Any], origin: LabelSource | None = None
+) -> tuple[Examples, BalanceOptions]:
     """Checks the `values`, which go by config field, then reads and joins the inputs."""
     how, groups = _options.read(BalanceOptions, values), groupings(values, "balance.by")
     if how.variant == "unanimity" and not groups:
         raise InputError("balance.variant=unanimity is for groups, and balance.by names none. Leave the variant out.")
-    return join(labels.read(annotations), features, how.features, groups), how
+    return join(labels.read(annotations), features, how.features, groups, origin or LabelSource(annotations)), how

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 
 from labelsep import balancing
 from labelsep.errors import InputError
-from labelsep.inputs.features import Encoding, Examples, Groups
+from labelsep.inputs.features import Encoding, Examples, Groups, with_columns
 from labelsep.inputs.files import limits
 from labelsep.inputs.files.names import count, listing, quote
 from labelsep.workflows.aggregate import agreement, items
@@ -23,6 +23,7 @@ from labelsep.workflows.single_labels import folds, probe
 _LEAST_ITEMS = 30  # The fewest that a class or a group may have.
 _MAX_ITEMS = 1_000_000  # The time grows with the square.
 _MOST = 0.5  # The limit on a class's estimated rate, and on a chance to flip.
+_DIRECTIONS = 256
 _UNCHANGED = "No label was changed."
 
 
@@ -44,11 +45,12 @@ def run(examples: Examples, options: BalanceOptions) -> Balance:
     variant, notices = _variant(options.variant, groups is not None, num_classes), []
 
     encoding = Encoding.fit(examples.features, np.arange(len(labels)), standardize=options.standardize)
-    features, members = encoding.apply(examples.features), groups and groups.codes
+    encoded, members = encoding.apply(examples.features), groups and groups.codes
+    features = _dense(encoded, options.seed) if encoding.is_sparse else encoded
     tie_key, flip_key = jax.random.split(jax.random.key(options.seed))
     neighbours = np.asarray(balancing.two_nearest(tie_key, features, members).indices)
     evidence = NoiseEvidence(neighbours, num_classes, groups, variant == "agreement", options.seed)
-    gap = _gap(examples, features, labels, options.seed, is_named=options.variant != "auto")
+    gap = _gap(examples, encoded, labels, options.seed, is_named=options.variant != "auto")
     if variant == "prior_free" or (variant == "unanimity" and gap.why_not):
         outcome = _by_rates(flip_key, gap, labels, parts, groups is not None, num_classes)
     else:
@@ -85,6 +87,16 @@ def run(examples: Examples, options: BalanceOptions) -> Balance:
     )
 
 
+def _dense(features: Any, seed: int) -> np.ndarray:
+    """Returns sparse features along their main directions, since the search for neighbours takes dense rows."""
+    from sklearn.utils.extmath import randomized_svd  # scikit-learn is slow to import.
+
+    if features.shape[1] <= _DIRECTIONS:
+        return features.toarray()
+    rows, lengths, _ = randomized_svd(features, _DIRECTIONS, n_iter=2, random_state=seed)
+    return rows * lengths
+
+
 def _variant(wanted: str, by_group: bool, num_classes: int) -> str:
     """Returns the variant to run."""
     if by_group and wanted == "agreement" and num_classes > 2:
@@ -92,10 +104,10 @@ def _variant(wanted: str, by_group: bool, num_classes: int) -> str:
     return "prior_free" if wanted == "auto" else wanted
 
 
-def _gap(examples: Examples, features: np.ndarray, labels: np.ndarray, seed: int, *, is_named: bool) -> gaps.Gap:
+def _gap(examples: Examples, features: Any, labels: np.ndarray, seed: int, *, is_named: bool) -> gaps.Gap:
     groups, size = examples.grouping, len(examples.labels.classes)
     if groups:
-        features = np.column_stack([features, *groups.members()])
+        features = with_columns(features, np.column_stack(groups.members()))
     scores = probe.scores(features, labels, size, folds.together(examples), seed)
     return gaps.of_groups(scores, labels, groups) if groups else gaps.of_classes(scores, labels, is_trusted=is_named)
 

@@ -11,7 +11,7 @@ from labelsep.workflows.budget.result import Budget
 
 
 @_options.takes(Designs, OneMethod, Learning)
-def budget(annotations: Any, features: Any, *, gold: Any = None, **options: Any) -> Budget:
+def budget(annotations: Any, features: Any = None, *, gold: Any = None, **options: Any) -> Budget:
     """Measures whether labels are better spent on more items, or on more opinions of each. See docs/budget.md.
 
     Args:

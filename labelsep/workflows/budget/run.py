@@ -128,7 +128,7 @@ class _Draw:
             found[:, split.test] = study.trainer.sweep(split, grid, study.options.methods, build)[0]
         return found
 
-    def _single_noise(self, labels: Annotations, features: np.ndarray, groups: np.ndarray) -> crowd.Crowd:
+    def _single_noise(self, labels: Annotations, features: Any, groups: np.ndarray) -> crowd.Crowd:
         """Returns labels of which no item has two, with the noise that they establish among themselves."""
         rates, rows = np.zeros(len(labels.classes)), labels.item
         if len(rows) >= _LEAST_FOR_PLATEAUS * len(rates) and np.ptp(groups[rows]):

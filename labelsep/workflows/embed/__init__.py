@@ -1,1 +1,1 @@
-"""`embed`: features from images. See docs/embed.md."""
+"""`embed`: features from images or texts. See docs/embed.md and docs/text.md."""

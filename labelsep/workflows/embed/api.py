@@ -1,6 +1,7 @@
-"""Features of images, from Python."""
+"""Features of images or texts, from Python."""
 
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -12,27 +13,36 @@ from labelsep import _options
 from labelsep._folders import user_path
 from labelsep.errors import InputError
 from labelsep.inputs import image_files, pictures
-from labelsep.workflows.embed import report, run
+from labelsep.inputs.files import names, sources
+from labelsep.inputs.options import AUTO
+from labelsep.workflows.embed import report, run, texts
 from labelsep.workflows.embed.options import EmbedOptions
+
+_PATH = re.compile(r"(?i)\.(jpe?g|png|webp|avif|gif|bmp|tiff?|ppm|jp2|heic)$|^[^\s/\\]*[/\\]\S*$")
 
 
 @_options.takes(EmbedOptions)
 def embed(images: Any, **options: Any) -> Any:
-    """Turns images into a pretrained ViT's features, for `fit`, `advise` and `balance`. See docs/embed.md.
+    """Turns images or texts into a pretrained encoder's features. See docs/embed.md and docs/text.md.
 
     Args:
         images: A folder, a list of image files, a `[N, H, W]` or `[N, H, W, channels]` uint8 array, or `"cifar10"`.
+            Or texts: a list, a Series, a DataFrame or a table's file.
         **options: See below.
 
     Returns:
-        For an array, an `[N, 768]` float32 array in its order. Otherwise a DataFrame of those rows, indexed by id.
+        For an array or a list of texts, an `[N, width]` float32 array in its order. Otherwise a DataFrame of those
+        rows, indexed by id.
 
     Raises:
         InputError: If an input or an option cannot be used, or the extra `embed` is not installed. A file that cannot
             be read is skipped with a warning.
     """
     how = _options.read(EmbedOptions, _options.by_field(options, EmbedOptions))
-    images = list(images) if isinstance(images, Iterator | pd.Series | pd.Index | set) else images
+    images = list(images) if isinstance(images, Iterator | pd.Index | set) else images
+    if _are_texts(images, how):
+        return _of_texts(images, how)
+    images = list(images) if isinstance(images, pd.Series) else images
     if isinstance(images, str | os.PathLike):
         result = from_folder(images, how)
     elif _are_paths(images):
@@ -43,8 +53,33 @@ def embed(images: Any, **options: Any) -> Any:
         return run.array(pictures.checked(images), how.model, how.batch_size)
     for notice in report.notices(result):
         warnings.warn(notice, stacklevel=2)
-    columns = [str(column) for column in range(result.features.shape[1])]  # As a model names those of features.npz.
-    return pd.DataFrame(result.features, pd.Index(result.ids, name="item"), columns, copy=False)
+    return _frame(result.features, pd.Index(result.ids, name="item"))
+
+
+def _of_texts(source: Any, how: EmbedOptions) -> Any:
+    result = texts.run(source, how)
+    for notice in result.notices:
+        warnings.warn(notice, stacklevel=3)
+    has_ids = isinstance(source, str | os.PathLike | pd.DataFrame | pd.Series)
+    return _frame(result.features, result.ids) if has_ids else result.features
+
+
+def _frame(features: np.ndarray, ids: pd.Index) -> pd.DataFrame:
+    columns = [str(column) for column in range(features.shape[1])]  # As a model names those of features.npz.
+    return pd.DataFrame(features, ids, columns, copy=False)
+
+
+def _are_texts(source: Any, how: EmbedOptions) -> bool:
+    """Returns whether the input is a table, or strings of which most are neither files nor named like any."""
+    if isinstance(source, str | os.PathLike):
+        return sources.has_table_suffix(os.fspath(source)) and not user_path(source).is_dir()
+    if not isinstance(source, list | tuple | pd.Series) and getattr(source, "ndim", 0) != 1:
+        return isinstance(source, pd.DataFrame)
+    strings = [own for own in source if isinstance(own, str)]
+    if not strings or not all(map(pd.api.types.is_scalar, source)):
+        return False
+    is_named = how.texts.encoder != AUTO
+    return is_named or not names.most(lambda own: bool(_PATH.search(own)) or os.path.isfile(own), strings)  # noqa: PTH113
 
 
 def from_folder(folder: str | os.PathLike[str], how: EmbedOptions) -> run.Result:

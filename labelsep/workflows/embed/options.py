@@ -5,8 +5,8 @@ import importlib
 import os
 from typing import Any
 
-from labelsep._options import anything, one_of, option, whole
-from labelsep.inputs.options import VIT
+from labelsep._options import anything, one_of, option, part, whole
+from labelsep.inputs.options import VIT, FeatureFile, TextReading
 
 _IDS = one_of(lambda: importlib.import_module("labelsep.inputs.image_files").IDS)
 
@@ -17,7 +17,7 @@ def _model(_: str, name: Any) -> str:
 
 @dataclasses.dataclass(frozen=True)
 class EmbedOptions:
-    """How images become features."""
+    """How images or texts become features."""
 
     images: str = option("images.path", "", anything, "A folder of images, or `cifar10`.", keyword="")
     ids: str = option(
@@ -25,6 +25,7 @@ class EmbedOptions:
     )
     model: str = option("model.path", VIT, _model, "A name on Hugging Face's hub, or a folder.", keyword="model")
     batch_size: int = option("batch_size", 32, whole(1, 1024), "The images that go through the network at once.")
+    texts: TextReading = part(TextReading)
 
 
-COMMANDS = {"embed": (EmbedOptions,)}
+COMMANDS = {"embed": (FeatureFile, EmbedOptions)}

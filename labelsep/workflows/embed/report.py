@@ -8,6 +8,7 @@ import numpy as np
 from labelsep.inputs.files.names import count, listing
 from labelsep.report import Report
 from labelsep.workflows.embed.run import Result
+from labelsep.workflows.embed.texts import TextResult
 
 OUTPUTS = ("features.npz", "summary.json")
 _NAMED = 10
@@ -42,3 +43,17 @@ def build(result: Result, model: str) -> Report:
     np.savez(content := io.BytesIO(), features=result.features, ids=np.array(result.ids), **labels)
     files = {"features.npz": content.getvalue()}
     return Report(lines, summary, files, notices(result, _NAMED), main_files=list(files))
+
+
+def of_texts(result: TextResult) -> Report:
+    """Returns the report of the features of texts."""
+    size, width = result.features.shape
+    lines = [
+        f"Embedded the text of {count(size, 'item')} of {result.source}.",
+        f"Each has {width:,} features, from {result.encoder}.",
+        f"Your labels must use the same ids: {listing(result.ids, 3)}.",
+    ]
+    summary = {"model": result.encoder, "revision": result.revision, "num_items": size, "num_features": width}
+    np.savez(content := io.BytesIO(), features=result.features, ids=result.ids.to_numpy(str))
+    files = {"features.npz": content.getvalue()}
+    return Report(lines, summary | {"notices": result.notices}, files, result.notices, main_files=list(files))

@@ -14,7 +14,8 @@ from tqdm import tqdm
 
 from labelsep.datasets import fairface, feature_cache, images
 from labelsep.errors import InputError
-from labelsep.inputs import pictures, pretrained
+from labelsep.inputs import pictures
+from labelsep.inputs.encoders import vit
 from labelsep.inputs.image_files import Listing
 from labelsep.inputs.options import VIT
 from labelsep.models.vit import ViT
@@ -61,7 +62,7 @@ class Result:
 def files(listing: Listing, model: str, batch_size: int) -> Result:
     """Returns the features of those files that can be read, of which there must be some."""
     with _progress(listing.source, len(listing.paths)) as bar:
-        features, failed = _encode(pretrained.load(model), listing.paths, batch_size, bar)
+        features, failed = _encode(vit.load(model), listing.paths, batch_size, bar)
     if not len(features):
         raise InputError(
             f"No image in {listing.source} can be read. The first is {listing.names[0]!r}: {failed[0]}.\n"
@@ -75,7 +76,7 @@ def files(listing: Listing, model: str, batch_size: int) -> Result:
 def array(pixels: np.ndarray, model: str, batch_size: int) -> np.ndarray:
     """Returns the `[N, width]` features of an array from `pictures.checked`."""
     with _progress("images", len(pixels)) as bar:
-        return _encode(pretrained.load(model), pixels, batch_size, bar)[0]
+        return _encode(vit.load(model), pixels, batch_size, bar)[0]
 
 
 def cifar10(model: str, batch_size: int) -> Result:
@@ -101,7 +102,7 @@ def public(
         batch_size: The number of images that it takes at once.
     """
     model = model or VIT
-    kept, network = feature_cache.folder(model), functools.cache(lambda: pretrained.load(model))
+    kept, network = feature_cache.folder(model), functools.cache(lambda: vit.load(model))
 
     def compute(block: np.ndarray | list[Path], bar: tqdm) -> np.ndarray:
         features, failed = _encode(network(), block, batch_size, bar)
@@ -138,7 +139,7 @@ def _progress(title: str, total: int) -> tqdm:
 
 
 def _encode(
-    network: pretrained.Pretrained, source: np.ndarray | list[Path], batch_size: int, bar: tqdm
+    network: vit.Pretrained, source: np.ndarray | list[Path], batch_size: int, bar: tqdm
 ) -> tuple[np.ndarray, dict[int, str]]:
     """Returns the features of the readable images, and by position, why each of the others could not be read."""
     read: Callable[..., np.ndarray] = pictures.resize if isinstance(source, np.ndarray) else pictures.read
@@ -168,4 +169,5 @@ def _encode(
 
 @functools.partial(jax.jit, static_argnums=0)
 def _apply(module: ViT, params: dict, pixels: jax.Array, mean: jax.Array, deviation: jax.Array) -> Any:
-    return module.apply({"params": params}, (pixels - mean) / deviation)
+    with jax.default_matmul_precision("highest"):
+        return module.apply({"params": params}, (pixels - mean) / deviation)

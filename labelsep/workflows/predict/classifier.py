@@ -1,19 +1,24 @@
 """A trained model, and applying it."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import jax
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from labelsep.inputs.features import Encoding, FeatureTable, ImageEncoding
+from labelsep.inputs.encoders import bert
+from labelsep.inputs.encoders.tfidf import Terms
+from labelsep.inputs.features import Encoding, FeatureTable, ImageEncoding, encoded_by, read_like
 from labelsep.inputs.files.names import count, listing
 from labelsep.models import resnet, vectors
 from labelsep.training import mesh, sharded
 from labelsep.workflows.aggregate.confidence import softmax
 
-_CHUNK_ROWS = 8192
+_CHUNK_ROWS, _SPARSE_ROWS = 8192, 512
+_LEAST_KNOWN = 0.1  # Of the terms of a text.
 _BATCH_PIXELS = 128 * 32 * 32
 
 
@@ -29,6 +34,7 @@ class Classifier:
         params: Its weights; for a ResNet, its `params` and `batch_stats`.
         temperature: Divides the logits.
         training: How it was trained and how well it did, in plain values.
+        encoder_copy: Where its pretrained text encoder is now, if that has moved.
     """
 
     classes: pd.Index
@@ -38,6 +44,7 @@ class Classifier:
     params: Any
     temperature: float
     training: dict[str, Any]
+    encoder_copy: str = ""
 
     @property
     def image_shape(self) -> tuple[int, ...]:
@@ -49,8 +56,18 @@ class Classifier:
         """Returns the names of the columns that it takes; empty if it takes images."""
         return self.encoding.order if isinstance(self.encoding, Encoding) else ()
 
+    @functools.cached_property
+    def _encoder(self) -> bert.Encoder | None:
+        identity = self.encoding.encoder if isinstance(self.encoding, Encoding) else None
+        return identity and bert.restore(identity, self.encoder_copy)
+
+    def read(self, source: Any, *, item: str = "", sheet: str = "") -> FeatureTable:
+        """Reads the features of new items, and encodes their texts as in training."""
+        table = read_like(source, self.encoding, item=item, sheet=sheet)
+        return encoded_by(table, self._encoder) if table.texts else table
+
     def probabilities(self, table: FeatureTable) -> np.ndarray:
-        """Returns the `[M, C]` class probabilities of rows that `features.read_like` has read."""
+        """Returns the `[M, C]` class probabilities of rows that `read` has read."""
         if isinstance(self.encoding, ImageEncoding):
             assert table.images is not None
             network = resnet.build(self.network, len(self.classes))
@@ -66,20 +83,30 @@ class Classifier:
                 f"The values under {listing(far)} lie far from those in training, so neither the classes nor their "
                 "confidence can be trusted there. Check the units, and any codes for missing values."
             )
-        for name, values in table.text.items():
+        for name, values in table.categories.items():
             assert isinstance(self.encoding, Encoding)
             if len(unknown := values[self.encoding.codes(table, name) < 0]):
                 notices.append(
                     f"The column {listing([name])} has {listing(unknown.unique(), 3)} in {count(len(unknown), 'row')}, "
                     "which the training data had seldom or never, and the model knows nothing of."
                 )
+        for name, own in table.texts.items():
+            assert isinstance(self.encoding, Encoding)
+            if isinstance(terms := self.encoding.texts[name], Terms):
+                is_new = terms.known_share(own.vectors)[own.values.codes] < _LEAST_KNOWN
+                if size := int(np.sum(is_new & own.filled)):
+                    notices.append(
+                        f"Under {listing([name])}, the model knows hardly any of the words in {count(size, 'row')}."
+                    )
         return notices
 
 
-def logits(module: vectors.MLP, params: Any, features: np.ndarray) -> np.ndarray:
-    """Returns the `[M, C]` logits, in full precision on any device."""
+def logits(module: vectors.MLP, params: Any, features: Any) -> np.ndarray:
+    """Returns the `[M, C]` logits of dense or sparse features, in full precision on any device."""
+    size = _SPARSE_ROWS if sparse.issparse(features) else _CHUNK_ROWS
     with jax.default_matmul_precision("highest"):
-        chunks = (features[first : first + _CHUNK_ROWS] for first in range(0, len(features), _CHUNK_ROWS))
+        chunks = (features[first : first + size] for first in range(0, features.shape[0], size))
+        chunks = (chunk.toarray() if sparse.issparse(chunk) else chunk for chunk in chunks)
         return np.concatenate([_apply(module, {"params": params}, chunk) for chunk in chunks])
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from labelsep._options import anything, option
+from labelsep._options import anything, option, text
 from labelsep.inputs.options import FeatureFile, FeatureIds
 
 
@@ -11,6 +11,7 @@ class ModelFolder:
     """The saved model."""
 
     path: str = option("model.path", "", anything, "The folder that `fit` or `advise` wrote.")
+    encoder: str = option("features.encoder", "", text, "A folder with a copy of its text encoder, if that has moved.")
 
 
 COMMANDS = {"predict": (ModelFolder, FeatureFile, FeatureIds)}

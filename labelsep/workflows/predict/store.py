@@ -18,6 +18,7 @@ import pandas as pd
 
 import labelsep
 from labelsep import _atomic
+from labelsep._folders import user_path
 from labelsep.errors import InputError
 from labelsep.inputs.features import Encoding, ImageEncoding
 from labelsep.inputs.files.cells import as_text
@@ -26,7 +27,7 @@ from labelsep.settings import RESNETS
 from labelsep.training import checkpoints
 from labelsep.workflows.predict.classifier import Classifier
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD = "model.json"
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{8}")
 _REMEDY = "Copy the whole folder again, or retrain the model."
@@ -72,8 +73,11 @@ def tidy(folder: Path) -> None:
             shutil.rmtree(path, ignore_errors=True)
 
 
-def load(path: Path) -> Classifier:
-    """Reads a model from its folder, its `model.json`, or the workdir that holds it."""
+def load(path: Path, encoder: str = "") -> Classifier:
+    """Reads a model from its folder, its `model.json`, or the workdir that holds it.
+
+    Its text encoder is read when it first predicts: from the folder `encoder`, or else from where it was in training.
+    """
     places = [path.parent] if path.name == RECORD else [path, path / "model"]
     folder = next((place for place in places if (place / RECORD).is_file()), None)
     if folder is None:
@@ -91,12 +95,14 @@ def load(path: Path) -> Classifier:
         encoding = ImageEncoding.from_json(record["features"])
         shapes = resnet.shapes(resnet.build(network["name"], len(classes)), encoding.shape)
     else:
-        encoding = Encoding.from_json(record["features"])
+        added = {"texts": {}, "encoder": None} if record["format_version"] == 1 else {}  # Format 1 had no text.
+        encoding = Encoding.from_json(record["features"] | added)
         shapes = vectors.shapes(vectors.build(network["name"], network["hidden"], len(classes)), encoding.width)
+    if encoder and not (isinstance(encoding, Encoding) and encoding.encoder):
+        raise InputError(f"The model {folder} uses no pretrained text encoder. Leave features.encoder out.")
     params = checkpoints.restore(folder / record["weights"], shapes)
-    return Classifier(
-        classes, encoding, network["name"], network["hidden"], params, network["temperature"], record["training"]
-    )
+    trained = (network["name"], network["hidden"], params, network["temperature"], record["training"])
+    return Classifier(classes, encoding, *trained, encoder and str(user_path(encoder)))
 
 
 def _record(file: Path) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import warnings
 from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from labelsep.inputs.features import CLIP
 from labelsep.workflows.single_labels import folds
@@ -16,17 +16,22 @@ _MOST_NEIGHBOURS = 50
 _CLEAR = 3  # Standard errors.
 
 
-def scores(features: np.ndarray, labels: np.ndarray, num_classes: int, groups: np.ndarray, seed: int) -> np.ndarray:
+def scores(features: Any, labels: np.ndarray, num_classes: int, groups: np.ndarray, seed: int) -> np.ndarray:
     """Returns `[N, C]` log-odds of each label, from models that did not see the item or its group.
 
-    They are a logistic regression's, unless the nearest neighbours predict the labels clearly better.
+    They are a logistic regression's, unless the nearest neighbours predict the labels clearly better. The
+    features may be sparse.
     """
     from sklearn.exceptions import ConvergenceWarning  # scikit-learn is slow to import.
     from sklearn.linear_model import LogisticRegression
     from sklearn.neighbors import KNeighborsClassifier
 
     # An extreme cell may be a code for a gap. Such items would top the ranking with any label, and look like noise.
-    features = np.where(np.abs(features) < CLIP, features, 0)
+    if is_sparse := sparse.issparse(features):
+        features = features.copy()
+        features.data[np.abs(features.data) >= CLIP] = 0
+    else:
+        features = np.where(np.abs(features) < CLIP, features, 0)
     rng, num_folds = np.random.default_rng(seed), min(_NUM_FOLDS, int(groups.max()) + 1)
     fold_of, order = folds.deal(groups, labels, num_folds, rng), rng.permutation(len(labels))
     trains = [order[fold_of[order] != fold][: min(_MAX_ITEMS, _MAX_CELLS // num_classes)] for fold in range(num_folds)]
@@ -50,7 +55,7 @@ def scores(features: np.ndarray, labels: np.ndarray, num_classes: int, groups: n
 
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         model, inputs, linear = likeliest([(LogisticRegression(C=strength), features) for strength in _STRENGTHS])
-        if (evened := _without_skew(features)) is not None:
+        if not is_sparse and (evened := _without_skew(features)) is not None:
             model, inputs, linear = likeliest([(model, features), (model, evened)])
         size = int(np.clip(np.sqrt(min(map(len, trains))), 1, _MOST_NEIGHBOURS))
         nearest = KNeighborsClassifier(size, algorithm="brute")

@@ -1,0 +1,89 @@
+"""Telling a column of running text from one of categories, ids, dates or annotators' remarks."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from labelsep.errors import InputError
+from labelsep.inputs import headings
+from labelsep.inputs.encoders.tfidf import UNSPACED
+from labelsep.inputs.files import Cells, Column, Table, names
+
+_SAMPLE, _HEAD = 300, 300  # Values of a column, and characters of each.
+_LEAST_WORDS = 3
+_MOST_CATEGORIES = 100
+_TEXT_NAMES = frozenset(
+    {"text", "sentence", "tweet", "review", "message", "utterance", "content", "body", "prompt", "query", "headline"}
+)
+_NO_TEXT_NAMES = frozenset({"id", "name", "filename", "path", "url", "address", "date", "time", "timestamp"})
+_REASONS = frozenset({"reason", "reasons", "reasoning", "explanation", "rationale", "justification"})
+# JSON, an address, or the name of a file.
+_MACHINE_MADE = re.compile(r"""(?is)\{\s*["']|\[\s*["'{\[]|\w+://\S*$|[^.!?]*\.(jpe?g|png|gif|wav|mp[34]|txt|pdf)$""")
+
+
+def _most(column: Column, test: Callable[[str], bool]) -> bool:
+    """Returns whether a test holds for most of a column's distinct values."""
+    sample = column.cells.text[:: 1 + column.size // _SAMPLE].to_pylist()
+    return names.most(lambda text: not _MACHINE_MADE.match(text[:_HEAD]) and test(text[:_HEAD]), sample)
+
+
+def is_wordy(text: str) -> bool:
+    """Returns whether a text has three words or more, and twice as many as numbers, which a date has not."""
+    pieces = re.findall(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+", text)
+    numbers = sum(bool(re.search(r"\d", piece)) for piece in pieces)
+    words = sum(bool(re.search(r"[^\W\d_]", piece)) and not re.search(r"\d", piece) for piece in pieces)
+    return words >= max(_LEAST_WORDS, 2 * numbers)
+
+
+def is_called_text(column: Column) -> bool:
+    """Returns whether a header such as `text` or `review_body` says that its column holds text."""
+    return not _TEXT_NAMES.isdisjoint(names.words(column.name)[-1:])
+
+
+def is_text(column: Column, ids: Cells | None = None) -> bool:
+    """Returns whether a column holds running text. A few phrases that repeat from item to item are categories."""
+    if not _NO_TEXT_NAMES.isdisjoint(names.words(column.name)[-1:]) or column.size < 2:
+        return False
+    filled = column.cells.filled
+    num_items = np.count_nonzero(filled) if ids is None else len(np.unique(ids.codes[filled]))
+    is_varied = column.size > min(max(num_items / 2, 3), _MOST_CATEGORIES)
+    if is_called_text(column):
+        return _most(column, (lambda text: bool(re.search(r"[^\W\d_]{2}", text))) if is_varied else is_wordy)
+    return is_varied and _most(column, is_wordy)
+
+
+def explains_the_answer(column: Column) -> bool:
+    """Returns whether a header such as `rationale` or `annotator_note` says that the text was written with a label."""
+    words = names.words(column.name)
+    by_annotator = names.is_remark(column.name) and names.names_person(column.name) and "user" not in words
+    return by_annotator or not _REASONS.isdisjoint(words)
+
+
+def varies_within_items(column: Column, ids: Cells) -> bool:
+    """Returns whether a column mostly differs between the rows of one item, as annotators' comments do."""
+    rows = pd.DataFrame({"item": ids.codes, "value": column.cells.codes}).groupby("item")["value"]
+    could_differ = (rows.size() > 1) & (rows.max() >= 0)
+    return bool(2 * (rows.min() != rows.max()).sum() > could_differ.sum())
+
+
+def values(cells: Cells) -> pd.Categorical:
+    """Returns the cells as they were written, with an empty text for a gap."""
+    distinct = pd.Index(["", *cells.text.to_pylist()], dtype=object)
+    return pd.Categorical.from_codes(cells.codes + 1, distinct).remove_unused_categories()
+
+
+def check_header(table: Table, columns: list[Column]) -> None:
+    """Refuses a file without ids whose header is a text, which would give each item the next one's."""
+    if any(is_wordy(column.name) and not is_called_text(column) for column in columns):
+        raise headings.no_header(table, "item,text")
+
+
+def check_blank_rows(table: Table, columns: list[Column]) -> None:
+    """Refuses a file of texts without ids that has a blank row, which may be an empty text or nothing."""
+    if columns and table.unit == "row" and (steps := np.diff(table.rows) > 1).any():
+        raise InputError(
+            f"{table.source} has no ids, and its row {table.rows[int(steps.argmax())] + 1} is blank, so it is unclear "
+            "which item each later text belongs to.\nAdd a column 'item'."
+        )
