@@ -7,7 +7,7 @@ WITH_RESNETS := tests/test_manual_commands.py tests/test_launch.py tests/papers/
 	tests/papers/test_resnet_processes.py tests/training/test_resnet.py tests/workflows/test_image_fit.py \
 	tests/workflows/test_own_methods.py
 
-.PHONY: demo test test-slow test-exhaustive lint docs dist benchmark benchmark-sweep benchmark-reading benchmark-aggregate benchmark-advise benchmark-resnet benchmark-neighbours benchmark-methods benchmark-winners
+.PHONY: demo test test-slow test-exhaustive lint docs dist benchmark benchmark-sweep benchmark-reading benchmark-aggregate benchmark-advise benchmark-resnet benchmark-neighbours benchmark-methods benchmark-text benchmark-winners
 
 demo: .venv/has-dev
 	$(BIN)/python -m labelsep.main --config=breast
@@ -64,6 +64,10 @@ benchmark-neighbours: .venv/has-dev
 
 benchmark-methods: .venv/has-dev
 	$(BIN)/python benchmarks/methods_real.py
+
+benchmark-text: .venv/has-embed .venv/has-text-peer
+	$(BIN)/python benchmarks/text_speed.py
+	$(BIN)/python benchmarks/text_accuracy.py
 
 benchmark-winners: .venv/has-dev
 	$(BIN)/python benchmarks/winner_map.py

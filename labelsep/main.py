@@ -16,7 +16,7 @@ NAME is the path of a config file, or one of these presets:
 {presets}
 
   --labels          your annotation file, or several, a folder, a pattern or a zip
-  --features        its items' features, or for predict those of new items
+  --features        its items' features or texts, or for predict those of new items
   --model           a saved model, for predict
   --images          a folder of images, for embed
   --gold            the known answers to some of its items

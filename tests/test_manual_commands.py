@@ -14,6 +14,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from reviews import reviews
+from reviews import votes as votes_on
 
 import labelsep
 from labelsep import config
@@ -79,6 +81,8 @@ def write_the_users_files():
     pixels = (rng.integers(100, size=(40, 8, 8, 3)) + 100 * classes[:40, None, None, None]).astype(np.uint8)
     for name in ("images.npz", "new.npz"):
         np.savez(name, features=pixels, ids=ids[:40].to_numpy(str))
+    votes_on(reviews()).to_csv("reviews.csv", index=False)
+    reviews(5, seed=1)["text"].to_csv("new_reviews.csv")
     Path("photos").mkdir()
     for name, image in zip(ids, pixels, strict=False):
         Image.fromarray(image).save(f"photos/{name}")
@@ -122,7 +126,7 @@ def cut_down(preset, flags):
         small |= {"train.epochs": 1}
     elif "validation" in preset:
         small |= {"model.name": "linear", "train.l2": 0.01, "train.epochs": 1, "validation.folds": 2}
-        small |= {"losses": "ce"} if "losses" in preset else {}
+        small |= {"features.encoder": "tfidf"} | ({"losses": "ce"} if "losses" in preset else {})
     kept = [flag for flag in flags if flag.removeprefix("--config.").partition("=")[0] not in small]
     return [*kept, *(f"--config.{field}={value}" for field, value in small.items())]
 
@@ -138,7 +142,7 @@ def outputs(command, folder):
         yield f"{command} {path.name}"
         names = []
         if path.suffix == ".csv":
-            names = [re.sub("^p_(cat|dog|bird)$", "p_<class>", name) for name in pd.read_csv(path)]
+            names = [re.sub("^p_(cat|dog|bird|good|bad)$", "p_<class>", name) for name in pd.read_csv(path)]
         elif path.name in ("summary.json", "metrics.jsonl"):
             text = path.read_text(encoding="utf-8")
             names = json.loads(text if path.suffix == ".json" else text.partition("\n")[0])

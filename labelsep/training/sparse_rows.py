@@ -32,9 +32,8 @@ class SparseRows:
     @classmethod
     def of(cls, matrix: Any, num_rows: int) -> "SparseRows":
         """Converts SciPy's CSR array, padded to `num_rows` rows. Sizes are rounded up, so that folds share a shape."""
-        capacity, longest = (
-            1 << int(size).bit_length() for size in (matrix.nnz, np.diff(matrix.indptr).max(initial=0))
-        )
+        sizes = matrix.nnz, np.diff(matrix.indptr).max(initial=0)
+        capacity, longest = (1 << int(size).bit_length() for size in sizes)
         values, columns = (np.pad(x, (0, capacity + longest - matrix.nnz)) for x in (matrix.data, matrix.indices))
         starts = np.pad(matrix.indptr, (0, num_rows - matrix.shape[0]), "edge")
         return cls(values, columns.astype(np.int32, copy=False), starts.astype(np.int32), longest, matrix.shape[1])

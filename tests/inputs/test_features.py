@@ -34,7 +34,7 @@ def join(source, labels=None, groups=None, **options):
 def assert_is_the_table(examples):
     assert [name.lower() for name in examples.features.names] == ["legs", "mass"]
     assert_allclose(examples.features.numbers, TABLE[["legs", "mass"]])
-    assert [list(values) for values in examples.features.text.values()] == [list(TABLE["coat"])]
+    assert [list(values) for values in examples.features.categories.values()] == [list(TABLE["coat"])]
 
 
 SAVED = {
@@ -80,7 +80,7 @@ def test_a_dataframe_has_its_ids_in_a_column_or_the_index():
         ("actual", [0, 1] * 6),
         ("account_number", range(500, 620, 10)),
         ("photo_id", range(500, 620, 10)),
-        ("caption", [f"a picture numbered {k}" for k in range(12)]),
+        ("taken", [f"Mon Mar {k + 1} 07:39:42 PDT 2019" for k in range(12)]),
     ],
 )
 def test_what_would_leak_the_answer_is_left_out_and_named(name, values):
@@ -101,7 +101,7 @@ def test_music_leaks_neither_its_classes_nor_its_ids(real_data, file):
     labels = labelsep.read_annotations(folder / "music_genre_mturk.csv")
     clean = pd.read_csv(folder / "music_genre_gold.csv", index_col="id").drop(columns="class")
     examples = join(folder / file, labels)
-    assert (len(examples.features.names), examples.features.text) == (124, {})
+    assert (len(examples.features.names), examples.features.categories) == (124, {})
     assert_allclose(examples.features.numbers, clean.loc[labels.items, list(examples.features.names)], rtol=1e-6)
     assert (examples.labels.gold < 0).all()
 
@@ -172,7 +172,7 @@ def test_a_header_may_be_numbers_but_not_data(tmp_path):
 def test_a_scale_with_a_word_is_text_and_a_column_like_the_labels_is_named():
     labels = labelsep.read_annotations(pd.DataFrame({"item": IDS, "label": [1, 2, 3] * 4}))
     examples = join(TABLE.assign(young=[*"0123456", *["7+"] * 5], species=[1, 2, 3] * 4), labels)
-    assert list(examples.features.text) == ["coat", "young"]
+    assert list(examples.features.categories) == ["coat", "young"]
     assert [notice for notice in examples.notices if "equals" in notice] == [examples.notices[-1]]
     assert "'species' equals 100% of the labels" in examples.notices[-1]
 

@@ -92,7 +92,7 @@ def test_harm_to_any_file_is_noticed(folder, harm):
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [({"format_version": 2}, "newer labelsep"), ({"classes": ["cat", "bird", "dog"]}, "changed after it was saved")],
+    [({"format_version": 3}, "newer labelsep"), ({"classes": ["cat", "bird", "dog"]}, "changed after it was saved")],
 )
 def test_a_newer_or_edited_model_is_refused(folder, change, cause):
     record = json.loads((folder / "model.json").read_text())

@@ -142,13 +142,7 @@ def _ids(table: Table, annotations: Annotations, reading: Reading) -> Cells | No
 
 def _find(table: Table, ids: Cells, annotations: Annotations, notices: list[str]) -> list[Column]:
     """Returns the columns of the items' own text. Whatever an annotator may have written would give the label away."""
-    texts = [
-        column
-        for column in table.columns
-        if _prose.is_text(column, ids)
-        and not _roles.is_named_like_the_answer(column, len(annotations.classes))
-        and not column.cells.among(map(str, annotations.classes)).mean() > 0.5
-    ]
+    texts = [c for c in table.columns if _prose.is_text(c, ids) and not _roles.spells_the_answer(c, annotations)]
     remarks = [
         column
         for column in texts

@@ -1,6 +1,7 @@
 """Matching each labelled item with its row of features."""
 
 import dataclasses
+import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -143,8 +144,13 @@ def _from_labels(
         remedy = "Name your file of features with --features FILE (in Python, pass them after the labels)."
         raise InputError("\n".join([problem, *notices, remedy]))
     options = dataclasses.replace(options, item="", sheet="", ignore=(), text=tuple(frame.columns))
-    if named := [name for given in groups.values() if (name := _groups.column_name(given, None))]:
-        frame = frame.join(_beside.texts_beside(labels, columns=named, **where))
+    for field, given in groups.items():
+        if name := _groups.column_name(given, None):
+            found = _beside.texts_beside(labels, columns=[name], **where)
+            assert found is not None
+            frame[name] = found.iloc[:, 0]
+        elif not isinstance(given, str | os.PathLike | Mapping | pd.Series):
+            raise InputError(f"Without features, {field} must name a column or a file, or be a dict or Series by id.")
     frame = frame.iloc[: len(labels.items)].rename_axis(None if "item" in frame else "item")
     examples = join(labels, frame, options, groups)
     features = dataclasses.replace(examples.features, source=labels.source)

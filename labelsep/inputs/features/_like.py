@@ -13,10 +13,12 @@ from labelsep.errors import InputError, suggest
 from labelsep.inputs.features import _arrays, _load, _prose, _read, _roles, _values
 from labelsep.inputs.features._encoding import Encoding
 from labelsep.inputs.features._images import ImageEncoding
-from labelsep.inputs.features._table import FRAME, FeatureTable
+from labelsep.inputs.features._table import FeatureTable
 from labelsep.inputs.files import Column, Table, names
 from labelsep.inputs.files.names import listing, quote
 from labelsep.inputs.options import FeatureReading
+
+_ONE_AXIS = "The features have one axis. For a single item, pass table.iloc[[k]] or array[[k]]."
 
 
 def read_like(source: Any, encoding: Encoding | ImageEncoding, *, item: str = "", sheet: str = "") -> FeatureTable:
@@ -30,7 +32,7 @@ def read_like(source: Any, encoding: Encoding | ImageEncoding, *, item: str = ""
     elif _load.is_list_of_texts(source) and encoding.texts:
         raise InputError(f"The model takes the columns {listing(encoding.order)}, so it needs a table.")
     if getattr(source, "ndim", 2) == 1 and len(encoding.order) > 1:
-        raise InputError("The features have one axis. For a single item, pass table.iloc[[k]] or array[[k]].")
+        raise InputError(_ONE_AXIS)
     if not _read.is_table(source):
         return _arrays.like(_arrays.read(source, FeatureReading()), encoding)
     table = _load.load(source, sheet, [item, encoding.id_name, *encoding.order])
@@ -49,8 +51,7 @@ def read_like(source: Any, encoding: Encoding | ImageEncoding, *, item: str = ""
                 f"{table.where(parsed.stray[0])}, has {quote(columns[name].cells.at(parsed.stray[0]))} under "
                 f"{quote(name)}, where the model was trained on numbers.\nCheck that the columns have the right names."
             )
-    if ids is None and table.source != FRAME:
-        _prose.check_blank_rows(table, [columns[name] for name in encoding.texts])
+    _prose.check_blank_rows(table, [columns[name] for name in encoding.texts], ids)
     categories = {name: _values.categories(columns[name]) for name in encoding.levels}
     return _read.assemble(table, ids, numeric, categories, {name: columns[name] for name in encoding.texts})
 
@@ -60,6 +61,8 @@ def _as_column(source: Any, name: str) -> Any:
     if isinstance(source, str) and _prose.is_wordy(source) and not os.path.exists(source):  # noqa: PTH110
         raise InputError(f"There is no file {quote(source)}. To classify a single text, pass it in a list.")
     if isinstance(source, pd.Series):
+        if name in source.index:
+            raise InputError(_ONE_AXIS)
         return source.to_frame(name)
     is_gaps = isinstance(source, list | tuple) and all(own is None for own in source)
     return _load.frame_of(source, name) if is_gaps or _load.is_list_of_texts(source) else source

@@ -9,6 +9,7 @@ import pandas as pd
 from labelsep.errors import InputError
 from labelsep.inputs import headings
 from labelsep.inputs.encoders.tfidf import UNSPACED
+from labelsep.inputs.features._table import FRAME
 from labelsep.inputs.files import Cells, Column, Table, names
 
 _SAMPLE, _HEAD = 300, 300  # Values of a column, and characters of each.
@@ -19,6 +20,7 @@ _TEXT_NAMES = frozenset(
 )
 _NO_TEXT_NAMES = frozenset({"id", "name", "filename", "path", "url", "address", "date", "time", "timestamp"})
 _REASONS = frozenset({"reason", "reasons", "reasoning", "explanation", "rationale", "justification"})
+_WORD_OR_EMOJI = re.compile(r"[^\W\d_]{2}|[^\x00-\u25ff]")
 # JSON, an address, or the name of a file.
 _MACHINE_MADE = re.compile(r"""(?is)\{\s*["']|\[\s*["'{\[]|\w+://\S*$|[^.!?]*\.(jpe?g|png|gif|wav|mp[34]|txt|pdf)$""")
 
@@ -50,7 +52,7 @@ def is_text(column: Column, ids: Cells | None = None) -> bool:
     num_items = np.count_nonzero(filled) if ids is None else len(np.unique(ids.codes[filled]))
     is_varied = column.size > min(max(num_items / 2, 3), _MOST_CATEGORIES)
     if is_called_text(column):
-        return _most(column, (lambda text: bool(re.search(r"[^\W\d_]{2}", text))) if is_varied else is_wordy)
+        return _most(column, (lambda text: bool(_WORD_OR_EMOJI.search(text))) if is_varied else is_wordy)
     return is_varied and _most(column, is_wordy)
 
 
@@ -74,16 +76,20 @@ def values(cells: Cells) -> pd.Categorical:
     return pd.Categorical.from_codes(cells.codes + 1, distinct).remove_unused_categories()
 
 
-def check_header(table: Table, columns: list[Column]) -> None:
-    """Refuses a file without ids whose header is a text, which would give each item the next one's."""
-    if any(is_wordy(column.name) and not is_called_text(column) for column in columns):
+def check_header(table: Table, columns: list[Column], ids: Column | None) -> None:
+    """Refuses a file whose first row is data. Without ids, that would give each item the next one's text."""
+    is_data = any(is_wordy(column.name) and not is_called_text(column) for column in columns)
+    if is_data and table.source != FRAME and (ids is None or ids.name.isdigit()):
         raise headings.no_header(table, "item,text")
 
 
-def check_blank_rows(table: Table, columns: list[Column]) -> None:
+def check_blank_rows(table: Table, columns: list[Column], ids: Column | None) -> None:
     """Refuses a file of texts without ids that has a blank row, which may be an empty text or nothing."""
-    if columns and table.unit == "row" and (steps := np.diff(table.rows) > 1).any():
+    if not columns or ids or table.source == FRAME or table.unit != "row":
+        return
+    if (steps := np.diff(table.rows, prepend=1) > 1).any():
+        row = table.rows[int(steps.argmax())] - 1
         raise InputError(
-            f"{table.source} has no ids, and its row {table.rows[int(steps.argmax())] + 1} is blank, so it is unclear "
-            "which item each later text belongs to.\nAdd a column 'item'."
+            f"{table.source} has no ids, and its row {row} holds no item, so it is unclear which item each later text "
+            "belongs to.\nAdd a column 'item'."
         )

@@ -13,7 +13,7 @@ import pandas as pd
 from labelsep.annotations import Annotations
 from labelsep.errors import InputError
 from labelsep.inputs.features import _arrays, _load, _prose, _roles, _values
-from labelsep.inputs.features._table import FRAME, FeatureTable, Texts
+from labelsep.inputs.features._table import FeatureTable, Texts
 from labelsep.inputs.files import Column, Table, names
 from labelsep.inputs.files.cells import determines, natural_order, texts
 from labelsep.inputs.files.names import count, listing, quote
@@ -78,9 +78,8 @@ def read(source: Any, labels: Annotations, options: FeatureReading) -> FeatureTa
     notices = [_REASONS[why].format(columns_named(sorted(left_out[why]))) for why in _REASONS if why in left_out]
     if not numeric and not categories and not prose and not options.text:
         raise InputError("\n".join([f"{table.source} has no column of features. {table.describe()}", *notices]))
-    if ids is None and table.source != FRAME:
-        _prose.check_header(table, prose)
-        _prose.check_blank_rows(table, prose)
+    _prose.check_header(table, prose, ids)
+    _prose.check_blank_rows(table, prose, ids)
     by_name = {column.name: column for column in (*numeric, *categories, *prose)}
     chosen = {*numeric, *categories, *prose}
     used = [column.name for column in table.columns if column in chosen]
@@ -117,9 +116,8 @@ def read_texts(source: Any, options: TextReading) -> FeatureTable:
         found = [table.find(name, "features.text") for name in wanted]
     if not found:
         raise InputError(f"{table.source} has no column of text. {table.describe()}\n{_NAME_TEXT}")
-    if ids is None and table.source != FRAME:
-        _prose.check_header(table, found)
-        _prose.check_blank_rows(table, found)
+    _prose.check_header(table, found, ids)
+    _prose.check_blank_rows(table, found, ids)
     if others := [column.name for column in table.drop([ids, *found]).columns if not column.is_index]:
         table = table.noting(f"Left out the {columns_named(others)}, as only text is embedded.")
     return assemble(table, ids, {}, {}, {c.name: c for c in sorted(found, key=lambda column: column.name)})
@@ -175,8 +173,7 @@ def _fault(column: Column, values: Any, ids: Column | None, labels: Annotations,
 
 def _fault_of_text(column: Column, ids: Column | None, labels: Annotations) -> str:
     """Does what `_fault` does, for a column of running text."""
-    is_classes = column.cells.among(texts(labels.classes).to_pylist()).mean() > 0.5
-    if is_classes or _roles.is_named_like_the_answer(column, len(labels.classes)):
+    if _roles.spells_the_answer(column, labels):
         return "answer"
     return "remark" if _is_remark(column, ids) else ""
 

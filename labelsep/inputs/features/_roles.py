@@ -36,7 +36,7 @@ def find_ids(table: Table, items: pd.Index) -> Column | None:
         return len(np.unique(at[at >= 0]))
 
     named = _named(table)
-    others = [column for column in table.columns if column not in named and _is_unique_text(column, len(table))]
+    others = [c for c in table.drop(named).columns if _is_unique_text(c, len(table)) or _prose.is_called_text(c)]
     best = max(named + sorted(others, key=headings.preference), key=matches, default=None)
     saved_index = any(
         _counts(column) and not isinstance(column.data, pd.Index) and _skips(column) for column in table.columns
@@ -113,6 +113,13 @@ def holds_the_classes(values: pd.Categorical, labels: Annotations) -> bool:
     classes = {spelling.key(name) for name in texts(labels.classes).to_pylist()}
     telling = {name for name in classes - _COMMON_VALUES if len(name) > 1 and not name.lstrip("-").isdigit()}
     return len(telling & set(values.categories)) > 1 and np.mean(values.isin([*classes, ""])) > 0.9
+
+
+def spells_the_answer(column: Column, labels: Annotations) -> bool:
+    """Returns whether a column of running text holds the classes, or as few phrases as there are classes."""
+    is_classes = column.cells.among(texts(labels.classes).to_pylist()).mean() > 0.5
+    is_few = column.size <= len(labels.classes) and 2 * column.size < len(labels.items)
+    return bool(is_classes or is_few or is_named_like_the_answer(column, len(labels.classes)))
 
 
 def suspects(features: FeatureTable, labels: Annotations) -> list[str]:

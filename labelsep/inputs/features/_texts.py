@@ -25,19 +25,19 @@ _TOO_UNKNOWN = 0.5  # Of a text's tokens.
 _OTHER_LANGUAGES = f"For other languages, set {names.option('encoder', MULTILINGUAL, 'features')}."
 
 
-def encoded(table: FeatureTable, name: str, *, may_count: bool = True) -> FeatureTable:
+def encoded(table: FeatureTable, name: str, *, for_training: bool = True) -> FeatureTable:
     """Returns the table with its texts' vectors from the encoder `name`, and notices of what was done.
 
-    With `may_count`, `auto` falls back on TF-IDF where the default encoder is not installed or cannot read the script.
+    In training, `auto` falls back on TF-IDF where the default encoder is not installed or cannot read the script.
     """
     if not table.texts:
         return table
     chosen, why = E5 if name == AUTO else name, ""
-    if name == AUTO and may_count and checkpoints.lacking_package(checkpoints.TEXTS):
+    if name == AUTO and for_training and checkpoints.lacking_package(checkpoints.TEXTS):
         chosen, why = TFIDF, ' A pretrained encoder is usually more accurate, and needs pip install ".[embed]".'
     elif name == AUTO and max(_is_foreign(own).mean() for own in table.texts.values()) > _TOO_FOREIGN:
         why = f" Many of the texts are not in Latin script, and the default encoder reads English. {_OTHER_LANGUAGES}"
-        if not may_count:
+        if not for_training:
             raise InputError(why.strip())
         chosen = TFIDF
     elif chosen == E5:
@@ -45,12 +45,14 @@ def encoded(table: FeatureTable, name: str, *, may_count: bool = True) -> Featur
     try:
         encoder = None if chosen == TFIDF else bert.load(chosen)
     except InputError as error:
-        if not may_count:
+        if not for_training:
             raise
         instead = f"To train without a pretrained encoder, set {names.option('encoder', TFIDF, 'features')}."
         raise InputError(f"{error}\n{instead}") from error.__cause__
     notice = f"Encoded the text under {listing(table.texts)} with {'TF-IDF' if encoder is None else chosen}.{why}"
-    return encoded_by(dataclasses.replace(table, notices=(*table.notices, notice)), encoder)
+    if for_training or name == AUTO:
+        table = dataclasses.replace(table, notices=(*table.notices, notice))
+    return encoded_by(table, encoder)
 
 
 def encoded_by(table: FeatureTable, encoder: bert.Encoder | None) -> FeatureTable:

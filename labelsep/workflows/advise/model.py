@@ -13,7 +13,7 @@ from labelsep.workflows.predict.classifier import Classifier
 
 
 class Model:
-    """Classifies feature vectors, texts or images. It comes from `labelsep.fit`, `labelsep.advise` or `labelsep.load_model`.
+    """Classifies feature vectors, texts or images. It comes from `fit`, `advise` or `load_model`.
 
     It takes features in any form that `fit` does. A table's columns are matched by name, and an array's by position.
     Results keep the input's order: an array or a list of texts gives arrays, and a DataFrame, a Series or a path gives

@@ -47,7 +47,7 @@ def run(source: Any, how: EmbedOptions) -> TextResult:
     if (repeated := rows[""].duplicated()).any():
         item = quote(rows[""][repeated].iloc[0])
         raise InputError(f"{table.source} has several texts for the item {item}.\nKeep one row per item.")
-    table = features.encoded(table.take(rows.index.to_numpy()), name, may_count=False)
+    table = features.encoded(table.take(rows.index.to_numpy()), name, for_training=False)
     assert table.encoder is not None
     vectors = np.hstack([own.vectors[own.values.codes] for own in table.texts.values()])
     return TextResult(table.source, vectors, table.index(), table.encoder.name, table.encoder.revision, table.notices)

@@ -17,7 +17,7 @@ from labelsep.models import resnet, vectors
 from labelsep.training import mesh, sharded
 from labelsep.workflows.aggregate.confidence import softmax
 
-_CHUNK_ROWS, _SPARSE_ROWS = 8192, 512
+_CHUNK_ROWS = 8192
 _LEAST_KNOWN = 0.1  # Of the terms of a text.
 _BATCH_PIXELS = 128 * 32 * 32
 
@@ -103,10 +103,11 @@ class Classifier:
 
 def logits(module: vectors.MLP, params: Any, features: Any) -> np.ndarray:
     """Returns the `[M, C]` logits of dense or sparse features, in full precision on any device."""
-    size = _SPARSE_ROWS if sparse.issparse(features) else _CHUNK_ROWS
+    if sparse.issparse(features):  # SciPy multiplies by the first kernel, and the module does the rest.
+        kernel = np.asarray(params["kernel_0"])
+        features, params = features @ kernel.T, params | {"kernel_0": np.eye(len(kernel), dtype=np.float32)}
     with jax.default_matmul_precision("highest"):
-        chunks = (features[first : first + size] for first in range(0, features.shape[0], size))
-        chunks = (chunk.toarray() if sparse.issparse(chunk) else chunk for chunk in chunks)
+        chunks = (features[first : first + _CHUNK_ROWS] for first in range(0, len(features), _CHUNK_ROWS))
         return np.concatenate([_apply(module, {"params": params}, chunk) for chunk in chunks])
 
 
