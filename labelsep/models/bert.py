@@ -49,7 +49,7 @@ class Bert(nn.Module):
     mlp_width: int
     epsilon: float
     num_types: int
-    first_position: int
+    first_position: int = 0
 
     @nn.compact
     def __call__(self, tokens: jax.Array, places: jax.Array) -> jax.Array:

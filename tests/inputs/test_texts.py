@@ -113,6 +113,16 @@ def test_row_numbers_are_not_taken_for_the_ids_of_numbered_items():
     assert features.texts_beside(labels, single, reading=Reading(item="item"))["text"].tolist() == TEXTS
 
 
+def test_a_wide_file_without_ids_and_json_keyed_by_ids_give_their_texts(tmp_path):
+    texts = [TEXTS[1], *TEXTS[1:]]  # A copy with other labels keeps them from being the ids.
+    pd.DataFrame({"text": texts, "ann1": NUMBERED, "ann2": ["bad", "good"] * 12}).to_csv(
+        tmp_path / "wide.csv", index=False
+    )
+    TABLE.assign(text=texts).to_json(tmp_path / "keyed.json", orient="index")
+    for name in ("wide.csv", "keyed.json"):
+        assert texts_of(join(None, tmp_path / name)) == {"text": texts}
+
+
 def test_an_edited_text_is_outvoted_and_reused_ids_are_refused():
     edited = LONG.assign(text=LONG["text"].mask(LONG.index == 0, "the soup had a typo"))
     examples = join(None, edited)

@@ -25,9 +25,10 @@ def vectors(encoder: Encoder, ids: Sequence[Sequence[int]], tick: Callable[[int]
         for row, key in zip(found, keys, strict=True):
             for (kept,) in database.execute("SELECT vector FROM vectors WHERE tokens = ?", (key,)):
                 row[:] = np.frombuffer(kept, "<f4")
-    new = np.flatnonzero(~(np.abs(np.linalg.norm(found, axis=1) - 1) < 1e-3))
+    is_whole = np.abs(np.linalg.norm(found, axis=1) - 1) < 1e-3  # Every vector has unit length.
+    new = np.flatnonzero(~is_whole).tolist()
     tick(len(ids) - len(new))
-    if len(new):
+    if new:
         found[new] = encoder.vectors([ids[k] for k in new], tick)
         with _database(encoder) as database:
             database.executemany("REPLACE INTO vectors VALUES (?, ?)", [(keys[k], found[k].tobytes()) for k in new])

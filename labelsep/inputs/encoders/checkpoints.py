@@ -53,7 +53,7 @@ class Family(NamedTuple):
     """
 
     medium: Medium
-    build: Callable[[dict[str, Any]], nn.Module]
+    build: Callable[[dict[str, Any]], Any]
     supported: dict[str, Any]
     prefix: str
     names: dict[str, str]
@@ -109,7 +109,7 @@ def _vit(config: dict[str, Any]) -> ViT:
 def _bert(config: dict[str, Any]) -> Bert:
     config = {"layer_norm_eps": 1e-12} | config
     sizes = [config[name] for name in ("vocab_size", "max_position_embeddings", *_SIZES, "type_vocab_size")]
-    return Bert(*sizes, 0)  # type: ignore[call-arg]
+    return Bert(*sizes)
 
 
 def _roberta(config: dict[str, Any]) -> Bert:

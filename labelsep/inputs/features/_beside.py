@@ -90,7 +90,8 @@ def _load(annotations: Annotations, source: Any, reading: Reading) -> Table | No
 def _inputs(table: Table, layout: str) -> Iterator[Column]:
     """Yields the columns under the names that new items would have, and none that a platform marks as an answer."""
     for column in table.columns:
-        if column.key in _NESTED and any(isinstance(own, dict) for own in nested.objects(column, 100)):
+        is_record = column.key in _NESTED or table.unit == "key"  # Such a table is one JSON object, keyed by ids.
+        if is_record and any(isinstance(own, dict) for own in nested.objects(column, 100)):
             for field in nested.fields(table.source, nested.objects(column)):
                 is_taken = bool(table.named([field.key]))
                 yield dataclasses.replace(field, name=f"{column.name}.{field.name}") if is_taken else field
@@ -121,23 +122,25 @@ def _ids(table: Table, annotations: Annotations, reading: Reading) -> Cells | No
     parts = [called(name.strip())[:1] for name in reading.item.split(",")]
     if len(parts) > 1 and all(parts) and has_all(joined := together([own[0] for own in parts])):
         return joined
-    found = [c for c in (reading.item and called(reading.item)) or table.columns if has_all(c.cells)]
-    if not found and annotations.layout in ("label_studio", "argilla") and not table.named(["id", "externalid"]):
-        numbers = Cells.of(pa.array(np.arange(1, len(table) + 1)))
-        return numbers if has_all(numbers) else None
+    unread = [column for name in reading.ignore for column in called(name)]
+    found = [c for c in (reading.item and called(reading.item)) or table.drop(unread).columns if has_all(c.cells)]
+    if not found:  # Without ids, the reader numbers a table's rows from 0, and a platform's records from 1.
+        numbers = Cells.of(pa.array(np.arange(len(table)) + (annotations.layout in ("label_studio", "argilla"))))
+        return numbers if len(items) + len(annotations.unlabelled_items) == len(table) and has_all(numbers) else None
     # A column that numbers the rows of a long table holds numbered items too, but has too few rows for their labels.
     if annotations.layout == "long":
         sizes = np.bincount(annotations.item)
         places = ((c, matching.positions(c.cells, items)) for c in found)
         found = [c for c, at in places if (np.bincount(at[at >= 0]) >= sizes).all()] or found
     found = [c for c in found if not names.is_annotator_id(c.name)] or found
-    found = [c for c in found if c.name] or found
-    if any(not np.array_equal(*(matching.positions(x.cells, items) for x in (c, found[0]))) for c in found[1:]):
+    if any(names.is_id(c.name) for c in found):  # An unnamed index beside them only numbers the rows.
+        found = [c for c in found if c.name]
+    if len({matching.positions(c.cells, items).tobytes() for c in found}) > 1:
         raise InputError(
             f"In {table.source}, {headings.titles(found)} each hold all the items' ids, so it is unclear which text is "
             f"whose.\nName the column with {names.option('item')}, or give the texts as the features."
         )
-    return found[0].cells if found else None
+    return found[0].cells
 
 
 def _find(table: Table, ids: Cells, annotations: Annotations, notices: list[str]) -> list[Column]:

@@ -65,7 +65,7 @@ def read(source: Any, labels: Annotations, options: FeatureReading) -> FeatureTa
         elif (parsed := parser.numbers(column)).is_numeric:
             if not (reason := _fault(column, parsed.values, ids, labels, column in kept)):
                 numeric[column] = parsed
-        elif options.text is None and _prose.is_text(column, ids and ids.cells):
+        elif options.text is None and _prose.is_text(column, ids.cells if ids else None):
             if not (reason := "" if column in kept else _fault_of_text(column, ids, labels)):
                 prose.append(column)
         elif not (reason := _fault(column, values := _values.categories(column), ids, labels, column in kept)):
@@ -110,7 +110,7 @@ def read_texts(source: Any, options: TextReading) -> FeatureTable:
     rest = rest.drop([c for c in rest.columns if _prose.is_text(c) and not c.is_index])
     ids = table.find(options.item, "features.item") if options.item else _roles.find_new_ids(rest, table.columns[0])
     if wanted is None:
-        found = [c for c in table.drop([ids]).columns if _prose.is_text(c, ids and ids.cells)]
+        found = [c for c in table.drop([ids]).columns if _prose.is_text(c, ids.cells if ids else None)]
         found = [c for c in found if not _is_remark(c, ids)] or table.named(["text"])
     else:
         found = [table.find(name, "features.text") for name in wanted]

@@ -70,7 +70,8 @@ def encoded_by(table: FeatureTable, encoder: bert.Encoder | None) -> FeatureTabl
             for what, rows in findings.items()
             if rows.any()
         ]
-    return dataclasses.replace(table, texts=texts, encoder=encoder and encoder.identity, notices=tuple(notices))
+    identity = encoder.identity if encoder else None
+    return dataclasses.replace(table, texts=texts, encoder=identity, notices=tuple(notices))
 
 
 def _encode(name: str, texts: Texts, encoder: bert.Encoder | None) -> tuple[Any, dict[str, np.ndarray]]:

@@ -95,8 +95,9 @@ def load(path: Path, encoder: str = "") -> Classifier:
         encoding = ImageEncoding.from_json(record["features"])
         shapes = resnet.shapes(resnet.build(network["name"], len(classes)), encoding.shape)
     else:
-        added = {"texts": {}, "encoder": None} if record["format_version"] == 1 else {}  # Format 1 had no text.
-        encoding = Encoding.from_json(record["features"] | added)
+        if record["format_version"] == 1:
+            record["features"] |= {"texts": {}, "encoder": None}
+        encoding = Encoding.from_json(record["features"])
         shapes = vectors.shapes(vectors.build(network["name"], network["hidden"], len(classes)), encoding.width)
     if encoder and not (isinstance(encoding, Encoding) and encoding.encoder):
         raise InputError(f"The model {folder} uses no pretrained text encoder. Leave features.encoder out.")
