@@ -14,7 +14,8 @@ from labelsep.errors import InputError, suggest
 
 _INPUTS = ("labels", "images", "model", "features")
 _NAME_LISTS = (
-    *("labels.exclude", "labels.ignore", "labels.levels", "labels.missing", "features.ignore", "features.keep"),
+    *("labels.exclude", "labels.ignore", "labels.levels", "labels.missing"),
+    *("features.ignore", "features.keep", "features.text"),
     *("aggregation.order", "aggregation.judges"),
 )
 _GROUPS = "aggregation.related"  # Each use of its flag lists one group.
