@@ -2,9 +2,22 @@
 
 import dataclasses
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+
+
+class Arrivals(NamedTuple):
+    """Says when labels came.
+
+    Attributes:
+        sizes: The number of answers in each batch, by its name and in order.
+        first: By item and annotator, the position of the first batch that has them. It may cover only some items.
+    """
+
+    sizes: pd.Series
+    first: pd.Series
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -48,6 +61,8 @@ class Annotations:
     notices: tuple[str, ...]
     question: str = ""
     _choice: str = ""  # If the classes say whether this choice was made.
+    _arrivals: Arrivals | None = None  # If the labels came in several batches.
+    _has_other_columns: bool = False  # Whether the source may also hold the items' text.
     _shuffled_rows: int = 0  # Of a frame whose ids are row numbers that a shuffle or a split left behind.
 
     @property

@@ -78,12 +78,18 @@ class FeatureIds:
 
 
 @dataclasses.dataclass(frozen=True)
-class TextReading(FeatureIds):
-    """Says which columns are text, and what encodes them."""
+class ItemReading(FeatureIds):
+    """Says which columns are text."""
 
     text: tuple[str, ...] | None = option(
         "features.text", None, texts, "The columns of text, which are found by default. () is none.", kind=tuple
     )
+
+
+@dataclasses.dataclass(frozen=True)
+class TextReading(ItemReading):
+    """Says which columns are text, and what encodes them."""
+
     encoder: str = option("features.encoder", AUTO, _encoder, "For text: `auto`, `tfidf`, or a model's name or folder.")
 
 

@@ -1,5 +1,5 @@
 """How every workflow shows its result: it describes a `Report`, and `writer` turns that into text, files and a page."""
 
-from labelsep.report.content import Csv, Figure, Report, Section, Shaded, Table
+from labelsep.report.content import Card, Csv, Figure, Keyed, Lead, Report, Section, Shaded, Table
 
-__all__ = ["Csv", "Figure", "Report", "Section", "Shaded", "Table"]
+__all__ = ["Card", "Csv", "Figure", "Keyed", "Lead", "Report", "Section", "Shaded", "Table"]

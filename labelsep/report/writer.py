@@ -55,9 +55,10 @@ def _render(report: Report, sections: list[Section], images: dict[str, bytes]) -
     environment = jinja2.Environment(loader=jinja2.PackageLoader("labelsep.report"), autoescape=True, trim_blocks=True)
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     template, footer = environment.get_template(PAGE), f"Made by labelsep {labelsep.__version__}. {report.credit}"
-    return template.render(
-        title=report.title, conclusion=_blocks(report), sections=sections, images=images, footer=footer
-    )
+    lead = report.lead and report.lead()
+    conclusion = _blocks(report._replace(notices=()) if lead else report)
+    parts = {"lead": lead, "notices": report.notices, "conclusion": conclusion, "sections": sections, "images": images}
+    return template.render(title=report.title, footer=footer, **parts)
 
 
 def _blocks(report: Report) -> Iterator[tuple[str, str]]:

@@ -1,6 +1,7 @@
 """The folder that a run's results go to."""
 
 import contextlib
+import hashlib
 import importlib.metadata
 import itertools
 import json
@@ -20,6 +21,12 @@ from labelsep.report import Report, writer
 _FORMAT = 1
 _RECORD = "config.json"
 _FOR_PAPERS = (".tex", *(f".{suffix}" for suffix in settings.VECTOR_FORMATS))
+# The user may have files of these names beside an earlier run, so one counts as a result only if the record lists it.
+_SOMETIMES = {
+    "aggregate": ("rates", "agreement", "pairs", "judges", "questions", "scorecard", "next_batch", "batches"),
+    "advise": ("next_batch",),
+}
+_REVIEW = "review.csv"  # People type into it, so it is never replaced once it has changed.
 
 
 @contextlib.contextmanager
@@ -39,7 +46,7 @@ def claim(
         [name.removesuffix("png") for name in outputs if name.endswith(".png")],
     )
     outputs = [*outputs, *(stem + suffix for stem in stems for suffix in _vectors(config))]
-    for source, name in itertools.product(inputs, (_RECORD, *outputs)):
+    for source, name in itertools.product(inputs, {_RECORD, *outputs} - {_REVIEW}):
         if source.exists() and (workdir / name).exists() and source.samefile(workdir / name):
             raise InputError(f"The results would replace {source}, which this run reads. Pick another --workdir.")
     with _folders.lock(workdir, ".lock-{}-of-{}".format(*part) if part else ".lock"):
@@ -66,6 +73,8 @@ def deliver(workdir: Path, config: ConfigDict, report: Report, outputs: Collecti
     The last line names the report's main files and its page, or `results.csv` if it has neither, and ends with `hint`.
     """
     files = writer.files(report, with_page=config.get("report", False), vectors=_vectors(config))
+    if _REVIEW in files and (kept := _keep_answers(workdir)):
+        hint += f"\nThe earlier {_REVIEW} had been edited, and is now {kept}."
     publish(workdir, config, files, outputs)
     names = [*report.main_files, writer.PAGE] if writer.PAGE in files else report.main_files or ["results.csv"]
     paths = ", ".join(str(workdir / name) for name in names)
@@ -79,7 +88,8 @@ def publish(workdir: Path, config: ConfigDict, files: dict[str, bytes], outputs:
     record = {
         **config.to_dict(),
         "format": _FORMAT,
-        "for_papers": sorted(name for name in files if name.endswith(_FOR_PAPERS)),
+        "files": sorted(files),
+        **({"review_digest": hashlib.sha256(files[_REVIEW]).hexdigest()} if _REVIEW in files else {}),
         "num_devices": jax.device_count(),
         "num_processes": jax.process_count(),
         "device": jax.local_devices()[0].device_kind,
@@ -101,11 +111,22 @@ def _vectors(config: Any) -> tuple[str, ...]:
     return _options.read(settings.Page, {"figures": config.get("figures", ())}).formats
 
 
+def _keep_answers(workdir: Path) -> Path | None:
+    """Moves a review list aside unless it is as the last run wrote it, and returns where it went."""
+    path = workdir / _REVIEW
+    if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() == _record(workdir).get("review_digest"):
+        return None
+    return path.rename(next(x for k in itertools.count(1) if not (x := workdir / f"review-{k}.csv").exists()))
+
+
 def _replaceable(workdir: Path, outputs: Collection[str]) -> list[str]:
-    """Returns the files that may be the last run's. A table or vector figure must be in its record."""
-    recorded = _record(workdir).get("for_papers", ())
-    own = [path.name for path in workdir.glob("*") if path.name in recorded and path.name.endswith(_FOR_PAPERS)]
-    return [*(name for name in outputs if not name.endswith(_FOR_PAPERS)), *own]
+    """Returns the files that may be the last run's. One that only some runs write must be in its record."""
+    record = _record(workdir)
+    endings = (*_FOR_PAPERS, *(f"{name}.csv" for name in _SOMETIMES.get(str(record.get("command")), ())))
+    own = [
+        path.name for path in workdir.glob("*") if path.name in record.get("files", ()) and path.name.endswith(endings)
+    ]
+    return [*(name for name in outputs if not name.endswith(endings)), *own]
 
 
 def _record(workdir: Path) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from labelsep.inputs.features._groups import Groups
 from labelsep.inputs.features._images import ImageEncoding
 from labelsep.inputs.features._join import Examples, LabelSource, join
 from labelsep.inputs.features._like import read_like
+from labelsep.inputs.features._pool import pool, read_items
 from labelsep.inputs.features._read import read_texts
 from labelsep.inputs.features._table import FeatureTable
 from labelsep.inputs.features._texts import encoded, encoded_by
@@ -21,6 +22,8 @@ __all__ = [
     "encoded",
     "encoded_by",
     "join",
+    "pool",
+    "read_items",
     "read_like",
     "read_texts",
     "texts_beside",

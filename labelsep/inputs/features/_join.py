@@ -12,7 +12,7 @@ from labelsep import _options
 from labelsep.annotations import Annotations
 from labelsep.errors import InputError
 from labelsep.inputs import matching
-from labelsep.inputs.features import _beside, _groups, _prose, _read, _roles, _texts
+from labelsep.inputs.features import _beside, _groups, _pool, _prose, _read, _roles, _texts
 from labelsep.inputs.features._encoding import MAX_LEVELS, fences
 from labelsep.inputs.features._table import FRAME, FeatureTable, Texts
 from labelsep.inputs.files import Cells, limits, names
@@ -33,6 +33,7 @@ class Examples:
         everything: The labels of all items.
         positions: Their `[N]` positions in `everything.items`.
         notices: What the readers decided or left out.
+        pool: The items' texts by id, with a row too for each item that has features and no label.
     """
 
     labels: Annotations
@@ -42,6 +43,7 @@ class Examples:
     everything: Annotations
     positions: np.ndarray
     notices: tuple[str, ...]
+    pool: pd.DataFrame
 
 
 class LabelSource(NamedTuple):
@@ -127,7 +129,9 @@ def join(
         )
     features = _texts.encoded(features, options.encoder)
     notices = [*labels.notices, *features.notices, *notices]
-    return Examples(some, features, numbers, grouping, labels, positions, tuple(notices))
+    given = _pool.from_cells(ids, {name: own.values for name, own in table.texts.items()}, labels.items)
+    pool = _pool.pool([labels], given, *origin)
+    return Examples(some, features, numbers, grouping, labels, positions, tuple(notices), pool)
 
 
 def _from_labels(
@@ -144,6 +148,7 @@ def _from_labels(
         remedy = "Name your file of features with --features FILE (in Python, pass them after the labels)."
         raise InputError("\n".join([problem, *notices, remedy]))
     options = dataclasses.replace(options, item="", sheet="", ignore=(), text=tuple(frame.columns))
+    pool = _pool.pool([labels], frame.copy(), *origin)
     for field, given in groups.items():
         if name := _groups.column_name(given, None):
             found = _beside.texts_beside(labels, columns=[name], **where)
@@ -154,7 +159,7 @@ def _from_labels(
     frame = frame.iloc[: len(labels.items)].rename_axis(None if "item" in frame else "item")
     examples = join(labels, frame, options, groups)
     features = dataclasses.replace(examples.features, source=labels.source)
-    return dataclasses.replace(examples, features=features, notices=(*examples.notices, *notices))
+    return dataclasses.replace(examples, features=features, notices=(*examples.notices, *notices), pool=pool)
 
 
 def _with_texts(

@@ -31,6 +31,7 @@ GOLD = _names("gold truth groundtruth golden goldstandard gt", "label answer cla
 TOTAL = _names("total sum n count votes nlabels numlabels nvotes numvotes totalvotes nraters nannotators weight")
 QUESTION = _names("question aspect criterion criteria dimension facet attribute metric", "id name")
 ROUND = _names("round run repeat repetition replicate trial attempt pass session seed sample wave", "id idx no number")
+BATCH = _names("batch", "id no number name")
 TALLY = _names("n count counts freq frequency")
 BACKGROUND = _names("age gender sex consent education nativespeaker")
 MISSING = frozenset({"na", "n/a", "#n/a", "nan", "<na>", "null", "none", ".", "-", "?"})
@@ -153,7 +154,7 @@ def listing(values: Collection[object], most: int = 5) -> str:
 
 def count(number: int, noun: str) -> str:
     """Returns a number with its noun, as in `1 item`, `2 items` or `2 classes`."""
-    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
+    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith(("s", "ch")) else "s")
 
 
 def option(name: str, value: str = "NAME", group: str = "labels") -> str:

@@ -14,6 +14,7 @@ from labelsep.inputs import headings
 from labelsep.inputs.files import Column, Table, names
 from labelsep.inputs.labels import (
     _arrays,
+    _arrivals,
     _checks,
     _choices,
     _gaps,
@@ -76,23 +77,30 @@ def _read(source: Any, reading: Reading, *, several: bool) -> Annotations | Ques
     except AmbiguousError as doubt:
         raise InputError(_with_readings(doubt, source, reading, several)) from None
     shuffled = _shuffled_rows(index, source.table(reading), reading) if index is not None else 0
+    extras = [_extras(answers) | {"_shuffled_rows": shuffled} for answers in finals]
     for answers in finals:
         answers.rest = answers.rest.only([])  # The table's text takes more memory than everything that follows.
     del source
     pa.default_memory_pool().release_unused()
+    return _together(finals, extras, reading.repeats)
+
+
+def _extras(answers: Answers) -> dict[str, Any]:
+    """Returns the fields of `Annotations` that depend on the columns which are no labels."""
+    has_others = answers.layout in _platforms.READERS or any(not column.is_index for column in answers.rest.columns)
+    return {"_arrivals": _arrivals.of(answers), "_has_other_columns": has_others}
+
+
+def _together(finals: list[Answers], extras: list[dict[str, Any]], repeats: str) -> Annotations | Questions:
+    """Assembles each question. One of several that has no answer left is named and left out."""
     if len(finals) == 1:
-        return dataclasses.replace(assemble(finals[0], reading.repeats), _shuffled_rows=shuffled)
-    return _together(finals, reading.repeats)
-
-
-def _together(finals: list[Answers], repeats: str) -> Annotations | Questions:
-    """Assembles several questions. One that has no answer left is named and left out."""
+        return dataclasses.replace(assemble(finals[0], repeats), **extras[0])
     is_one = len({answers.name for answers in finals}) == 1
     found, notices = {}, []
-    for answers in finals:
+    for answers, extra in zip(finals, extras, strict=True):
         name = answers.choice if is_one else ": ".join(filter(None, (answers.name, answers.choice)))
         if answers.counted.any():
-            found[name] = dataclasses.replace(assemble(answers, repeats), question=name)
+            found[name] = dataclasses.replace(assemble(answers, repeats), question=name, **extra)
         else:
             notices.append(f"Left out {names.quote(name)}, which has no labels.")
     if len(found) < 2:

@@ -67,7 +67,9 @@ def _from_table(
     if "" in each:
         return {"": _gold.from_table(each[""], table, item, label)}, []
     if column := _question_column(each, table, item):
-        found, used = {}, np.zeros(len(table), bool)
+        filled = _gold.columns_of(table.drop([column]), next(iter(each.values())).items, item, label)[1].cells.filled
+        table = table.take(np.flatnonzero(filled)) if filled.any() else table
+        column, found, used = table.find(column.name, "gold"), {}, np.zeros(len(table), bool)
         for name, own in each.items():
             rows = column.cells.only(np.array([_means(x, own) for x in column.cells.text.to_pylist()], bool)).filled
             if rows.any():
@@ -77,8 +79,10 @@ def _from_table(
             raise _no_such_question(table.source, column.cells.text[0].as_py(), each)
         others = column.cells.take(~used).used().text.to_pylist()
         return found, [f"The labels have no question {names.listing(others)}, which the gold has."] if others else []
-    titled = {name: c for name, own in each.items() for c in table.columns if not label and _means(c.name, own)}
-    if titled:
+    titled = {
+        name: c for name, own in each.items() for c in table.columns if not label and c.size and _means(c.name, own)
+    }
+    if titled and not table.named(names.GOLD):
         rest = {name: table.drop([c for c in titled.values() if c is not own]) for name, own in titled.items()}
         return {name: _answered(each[name], rest[name], item, own.name) for name, own in titled.items()}, []
     first = next(iter(each.values()))

@@ -7,16 +7,17 @@ import numpy as np
 import pandas as pd
 
 from labelsep.inputs.files.names import count
-from labelsep.report import Csv, Figure, Report, Section, formats
-from labelsep.report.formats import ROWS, number, percent, short, top
+from labelsep.report import Csv, Figure, Lead, Report, Section, formats
+from labelsep.report.formats import number, percent
 from labelsep.workflows.advise import fairness_report, protected
 from labelsep.workflows.advise.result import AdviceResults, FairFitResults
-from labelsep.workflows.aggregate.report import gold_lines
+from labelsep.workflows.aggregate import briefing
+from labelsep.workflows.aggregate.report import annotators_section, gold_lines
 from labelsep.workflows.predict.classifier import Classifier
 
 _OUTPUTS = ("results.csv", "grid.csv", "summary.json", "report.html", "tuning.png")
 FIT_OUTPUTS = (*_OUTPUTS, "groups.csv")
-ADVICE_OUTPUTS = (*_OUTPUTS, "labels.csv", "review.csv", "annotators.csv", "candidates.png")
+ADVICE_OUTPUTS = (*_OUTPUTS, "labels.csv", "review.csv", "annotators.csv", "next_batch.csv", "candidates.png")
 MEASURES = {"accuracy": "accuracy", "balanced_accuracy": "balanced accuracy", "macro_f1": "macro-F1"}
 
 _TREATMENTS = {
@@ -36,7 +37,7 @@ def build(results: AdviceResults) -> Report:
     tables = {}
     if results.aggregate is not None and results.review is not None:
         tables = {"labels.csv": results.aggregate.labels, "review.csv": results.review}
-        tables["annotators.csv"] = results.aggregate.annotators
+        tables |= {"annotators.csv": results.aggregate.annotators, "next_batch.csv": results.aggregate.next_batch}
     if isinstance(results, FairFitResults):
         tables["groups.csv"] = results.fairness.groups
     return Report(
@@ -49,7 +50,30 @@ def build(results: AdviceResults) -> Report:
         sections=lambda: _sections(results),
         credit=formats.WEI,
         preview=lambda: _candidates(results).to_html(index=False),
+        lead=lambda: _lead(results),
     )
+
+
+def _lead(results: AdviceResults) -> Lead:
+    low, high = map(percent, results.interval)
+    facts = [
+        f"The model should be right on {percent(results.estimated_accuracy)}% of new items like these (95% interval "
+        f"{low} to {high}). {_learnt(results)}"
+    ]
+    steps = (
+        [] if results.verdict == "unreliable" else ["Classify new items with labelsep predict, and the folder model."]
+    )
+    if (labels := results.aggregate) is not None and results.review is not None:
+        steps += briefing.steps(results.review, labels.annotators, labels.next_batch, labels.settled)
+        facts += briefing.progress_lines(labels.batches, labels.settled)
+    if results.scored_on != "gold" and (results.is_suspect or results.noise_model == "single"):
+        steps.append("To measure the accuracy more firmly, give gold for 100 random items.")
+    return briefing.lead("The model's predictions", results.verdict, results.reasons, facts, steps)
+
+
+def _learnt(results: AdviceResults) -> str:
+    sizes = f"{count(results.num_labels, 'label')} of {count(results.num_items, 'item')}"
+    return f"Learnt from {sizes} with {count(results.num_features, 'feature')}. {_noise(results)}"
 
 
 def scores_csv(table: pd.DataFrame) -> Csv:
@@ -59,10 +83,7 @@ def scores_csv(table: pd.DataFrame) -> Csv:
 
 def _conclusion(results: AdviceResults) -> list[str]:
     chosen, single = results.results.iloc[0], results.noise_model == "single"
-    lines = [
-        f"Learnt from {count(results.num_labels, 'label')} of {count(results.num_items, 'item')} with "
-        f"{count(results.num_features, 'feature')}. {_noise(results)}"
-    ]
+    lines = [_learnt(results)]
     if results.aggregate is None:
         lines.append(f"Trained {results.treatment} with the {results.loss} loss: {_setting(chosen)}.")
     elif single:
@@ -89,7 +110,7 @@ def _conclusion(results: AdviceResults) -> list[str]:
         if single:
             by_gold = f", except for {changed} that gold changed" if len(results.aggregate.disagreements) else ""
             outcome = f"yours are kept{by_gold}. review.csv ranks the doubtful ones"
-        lines.append(f"Labels: {outcome}.")
+        lines += [f"Labels: {outcome}.", *briefing.progress_lines(results.aggregate.batches, results.aggregate.settled)]
     return lines
 
 
@@ -173,8 +194,8 @@ def _assumption(results: AdviceResults) -> str:
 
 def _summary(results: AdviceResults) -> dict[str, Any]:
     chosen = results.results.iloc[0]
-    names = ["treatment", "loss", "estimated_accuracy", "interval", "measure", "clear", "scored_on", "num_scored"]
-    names += ["corrected_accuracy", "is_suspect"]
+    names = ["verdict", "reasons", "treatment", "loss", "estimated_accuracy", "interval", "measure", "clear"]
+    names += ["scored_on", "num_scored", "corrected_accuracy", "is_suspect"]
     names += ["num_items", "num_labels", "num_features", "num_folds", "noise_model", "noise_rate", "hints", "notices"]
     margins = {name: getattr(results, name) for name in ("margin", "margin_error", "least_noise_rate")}
     return {
@@ -221,12 +242,16 @@ def _sections(results: AdviceResults) -> list[Section]:
     )
     measure = MEASURES[results.measure]
     ranking = Figure("candidates.png", figures.candidates(results, measure)) if len(results.results) > 1 else None
-    return [
-        *([fairness_report.section(results.fairness)] if isinstance(results, FairFitResults) else []),
+    methods = [
         Section("The candidates", scores, ranking, [("At their best settings", _candidates(results))]),
         Section("Regularisation and epochs", tuning, Figure("tuning.png", figures.tuning(results, measure))),
         *_hints(results),
+    ]
+    return [
         *_review(results),
+        *([] if results.aggregate is None else annotators_section(results.aggregate)),
+        *([fairness_report.section(results.fairness)] if isinstance(results, FairFitResults) else []),
+        *(section._replace(is_method=True) for section in methods),
     ]
 
 
@@ -256,23 +281,8 @@ def _hints(results: AdviceResults) -> list[Section]:
 
 
 def _review(results: AdviceResults) -> list[Section]:
-    title = "Labels to review"
-    if results.review is None or results.review.empty:
-        return [] if results.review is None else [Section(title, "None: the model agrees with every majority.")]
-    shown = results.review.head(ROWS)
-    votes = zip(shown["majority_votes"], shown["num_labels"], strict=True)
-    table = pd.DataFrame(
-        {
-            "item": short(shown.index),
-            "majority": short(shown["majority"]),
-            "its votes": [f"{number(own)} of {total}" for own, total in votes],
-            "the model says": short(shown["prediction"]),
-            "label": short(shown["label"]),
-            "doubt (%)": [percent(value) for value in shown["doubt"]],
-        }
-    )
-    basis = "weighs the annotators and a model that never trained on the item"
+    order = "The result weighs the annotators, and a model that never trained on the item."
     if results.noise_model == "single":
-        basis = "is still yours, as the doubt assumes that the labels are as noisy as they may be"
-    text = f"The doubt is the chance that the majority is wrong. The label, which is the one in labels.csv, {basis}."
-    return [Section(title, text, tables=[(top("Items", len(results.review), "review.csv"), table)])]
+        order = "The result is still your label, and the model never trained on the item."
+    order = f"These are the items whose majority is likeliest to be wrong, the most doubtful first. {order}"
+    return [] if results.review is None else [briefing.review_section(results.review, order)]

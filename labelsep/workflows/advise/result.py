@@ -48,6 +48,8 @@ class AdviceResults(Displayed):
     """Holds what cross-validation found. Printing it gives the conclusion, and docs/advise.md describes the tables.
 
     Attributes:
+        verdict: `sound`, `check`, or `unreliable` if the model is no better than one that ignores the features.
+        reasons: Unless it is sound: what was found and what to do next.
         treatment: The treatment to use.
         loss: The loss to use.
         estimated_accuracy: The model's estimated accuracy on the true classes of new items.
@@ -66,19 +68,22 @@ class AdviceResults(Displayed):
         num_labels: The number of their labels.
         num_features: The number of features after encoding.
         num_folds: The number of folds in the cross-validation.
-        noise_model: `one_coin`, `dawid_skene`, `contested`, `pooled`, or `single` if there is one label per item.
+        noise_model: `one_coin`, `dawid_skene`, `contested`, `ordinal`, `pooled`, or `single` with one label per item.
         noise_rate: The estimated share of wrong labels; with one label per item and no gold to score on, a bound.
         least_noise_rate: With one label per item, the share that is established if a plateau is noise; otherwise NaN.
         corrected_accuracy: The estimate if that noise is real. It differs only with one label per item.
         is_suspect: Whether the interval was widened, because the annotators do not err independently.
         hints: The paper's verdicts for that noise; empty where they do not apply.
         aggregate: All items' labels, with the out-of-fold predictions as their prior; None from `fit`.
-        review: The items whose label is likeliest to be a mistake of the crowd's; None from `fit`.
+        review: The items whose label is likeliest to be a mistake of the crowd's, with their text and votes; None from
+            `fit`. Fill in `correct_label`, and pass the table as `gold`.
         texts: The columns of text that were trained on, as they were written and by item; None if there were none.
         source: Where the labels came from.
         notices: What was decided or left out along the way, a sentence each.
     """
 
+    verdict: str
+    reasons: tuple[str, ...]
     treatment: str
     loss: str
     estimated_accuracy: float

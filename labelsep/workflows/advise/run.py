@@ -16,7 +16,7 @@ from labelsep.workflows.advise.options import Learning
 from labelsep.workflows.advise.result import AdviceResults, FairFitResults
 from labelsep.workflows.advise.trials import Setting
 from labelsep.workflows.advise.validation import Study
-from labelsep.workflows.aggregate import agreement, items, statistics
+from labelsep.workflows.aggregate import agreement, items, statistics, verdict, worklists
 from labelsep.workflows.aggregate import run as aggregate
 from labelsep.workflows.aggregate.result import Aggregate
 from labelsep.workflows.predict.classifier import Classifier
@@ -60,7 +60,10 @@ def run(examples: Examples, options: Learning, *, compare: bool) -> tuple[Advice
     held_out, free = probabilities.argmax(axis=1), predictions[chosen.method, chosen.settings[chosen.method]]
     if measures := examples.grouping and protected.measure(study, noise, setting.network, params, held_out):
         notices += tuple(protected.notices(study, measures, noise, free, held_out))
+    level, reasons = _verdict(study, noise, improved, score.low)
     results = AdviceResults(
+        verdict=level,
+        reasons=reasons,
         treatment=method.treatment.name,
         loss=method.loss.label,
         estimated_accuracy=accuracy.value,
@@ -177,7 +180,7 @@ def _improved_labels(study: Study, probabilities: np.ndarray) -> Aggregate:
     labels, options = crowd.for_em(study.examples.everything, study.options.aggregation)
     prior = np.full((len(labels.items), len(labels.classes)), np.nan, np.float32)
     prior[study.examples.positions] = probabilities
-    return aggregate.run(labels, prior, options)
+    return aggregate.run(labels, prior, options, pool=study.examples.pool)
 
 
 def _review(study: Study, improved: Aggregate, probabilities: np.ndarray) -> pd.DataFrame:
@@ -196,8 +199,11 @@ def _review(study: Study, improved: Aggregate, probabilities: np.ndarray) -> pd.
         prediction_confidence=probabilities[rows, predicted],
         doubt=1 - final[rows, majority],
     )
-    listed = (predicted != majority) & (labels.gold < 0) | (final.argmax(axis=1) != majority)
-    return table[listed].sort_values("doubt", ascending=False, kind="stable")
+    listed = ((predicted != majority) | (final.argmax(axis=1) != majority)) & (labels.gold < 0)
+    known = improved.labels.loc[improved.annotations.gold >= 0, ["label", "confidence", "num_labels"]]
+    doubtful = table[listed].sort_values("doubt", ascending=False, kind="stable")
+    rows = pd.concat([doubtful, known.join(table.drop(columns=known.columns))]) if len(known) else doubtful
+    return worklists.for_review(rows, study.examples.everything, study.examples.pool)
 
 
 def _if_plateaus_are_noise(study: Study, probabilities: np.ndarray) -> np.ndarray:
@@ -219,6 +225,18 @@ def _hints(study: Study, matrix: np.ndarray, shares: np.ndarray) -> pd.DataFrame
     problem = Question(0, (tuple(map(tuple, rows)),), tuple(prior), (num_labels,), len(study.fold_of))
     with jax.enable_x64(True):
         return verdicts(problem)[["rule", "loss", "K", "separate", "aggregate", "verdict", "vacuous"]]
+
+
+def _verdict(study: Study, noise: crowd.Crowd, improved: Aggregate | None, low: float) -> tuple[str, tuple[str, ...]]:
+    """Judges the model, whose score is at least `low`. Noisy labels are no reason, as training allows for them."""
+    shares = (noise.shares if study.single else noise.posterior).mean(axis=0)
+    if low <= estimate.baseline(study.options.measure, shares):
+        finding = "The model is not clearly better than one that ignores the features."
+        step = "check that features and labels belong together, and then label more items or find better features"
+        return verdict.UNRELIABLE, (f"{finding} Next: {step}.", *noise.cautions)
+    is_chance = improved is not None and not study.single and improved.verdict == verdict.UNRELIABLE
+    reasons = improved.reasons if improved is not None and is_chance else noise.cautions
+    return verdict.CHECK if reasons else verdict.SOUND, reasons
 
 
 def _notices(study: Study, compare: bool, predictions: np.ndarray, low: float, noise: crowd.Crowd) -> list[str]:

@@ -7,8 +7,7 @@ from pathlib import Path
 from ml_collections import ConfigDict
 from tqdm import tqdm
 
-import labelsep
-from labelsep.workflows import user_files, workdir
+from labelsep.workflows import flatten, user_files, workdir
 from labelsep.workflows.aggregate import report
 
 _BAR = "{desc:<12}{bar:20} {elapsed}"
@@ -19,13 +18,16 @@ def run(config: ConfigDict, folder: Path) -> None:
     paths = user_files.paths(config, "labels")
     with tqdm(desc="Reading", total=3, bar_format=_BAR, disable=None, leave=False, mininterval=0) as progress:
         with ThreadPoolExecutor(1) as background:  # JAX takes as long to load as a million labels to read.
-            background.submit(importlib.import_module, "labelsep.workflows.aggregate.run")
+            background.submit(importlib.import_module, "labelsep.workflows.aggregate.api")
             votes = user_files.annotations(config, paths)
         progress.set_description_str("Aggregating", refresh=False)
         progress.update()
         with workdir.claim(folder, config, report.OUTPUTS, paths.values()):
-            options = {"prior": paths.get("prior"), "exclude": config.labels.exclude, "seed": config.seed}
-            results = labelsep.aggregate(votes, gold_kind=config.gold.kind, **options, **config.aggregation)
+            from labelsep.workflows.aggregate import api
+
+            values = flatten(config)
+            inputs = paths.get("prior"), paths.get("features"), config.labels.exclude
+            results = api.from_labels(votes, *inputs, values, api.LabelSource.of(values))
             progress.set_description_str("Writing", refresh=False)
             progress.update()
             workdir.deliver(folder, config, results._report(), report.OUTPUTS)

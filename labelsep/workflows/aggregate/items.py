@@ -79,14 +79,18 @@ def disagreements(
     return differing.iloc[np.lexsort((-totals, -most[rows] / totals))]
 
 
-def worth_another_label(table: pd.DataFrame, is_gold: np.ndarray) -> pd.DataFrame:
+def worth_another_label(table: pd.DataFrame, is_gold: np.ndarray, num_counted: int, seed: int) -> pd.DataFrame:
     """Returns the doubtful items by `priority`: the chance of a mistake, over the square root of the number of labels.
 
-    An item that has stayed in doubt after many labels gains little from one more.
+    An item that has stayed in doubt after many labels gains little from one more. If votes for `num_counted` classes
+    were only counted, they get one more vote between them, so that a lone label is not certain.
     """
-    priority = (1 - table["confidence"].to_numpy()) / np.sqrt(np.maximum(table["num_labels"].to_numpy(), 1))
+    confidence, sizes = table["confidence"].to_numpy(), np.maximum(table["num_labels"].to_numpy(), 1)
+    confidence = (confidence * sizes + 1 / num_counted) / (sizes + 1) if num_counted else confidence
+    priority = (1 - confidence) / np.sqrt(sizes)
     priority[is_gold] = 0
     cut = np.partition(priority, -_MAX_RELABEL)[-_MAX_RELABEL] if len(priority) > _MAX_RELABEL else 0
     rows = np.flatnonzero((priority >= cut) & (priority > 1e-6))
+    rows = np.random.default_rng(seed).permutation(rows)  # Equal priorities must not follow the order of the ids.
     rows = rows[np.argsort(-priority[rows], kind="stable")[:_MAX_RELABEL]]
     return table.iloc[rows][["label", "confidence", "num_labels"]].assign(priority=priority[rows])

@@ -9,7 +9,7 @@ from typing import Any
 from labelsep import settings
 from labelsep._options import anything, between, flag, listed, one_of, option, share, whole
 from labelsep.errors import InputError
-from labelsep.inputs.options import GoldFile, LabelFiles
+from labelsep.inputs.options import FeatureFile, GoldFile, ItemReading, LabelFiles
 
 _METHODS = one_of(lambda: ("auto", "majority", *importlib.import_module("labelsep.aggregation._models").MODELS))
 _SCALES = one_of(("auto", "nominal", "ordinal"))
@@ -113,6 +113,9 @@ class Aims:
         "aggregation.target", "truth", one_of(("truth", "opinions")), "The `truth`, or one more annotator's `opinions`."
     )
     margin: float = option("aggregation.margin", 0.15, share, "The lead that the stand-in test allows a person.")
+    batch_size: int | None = option(
+        "next_batch.size", None, whole(1, 10_000), "The items in the next batch.", kind=int, keyword="batch_size"
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -122,4 +125,6 @@ class PriorFile:
     path: str = option("prior.path", "", anything, "A file of your model's out-of-fold class probabilities.")
 
 
-COMMANDS = {"aggregate": (LabelFiles, GoldFile, PriorFile, AggregateOptions, Aims, settings.Page)}
+COMMANDS = {
+    "aggregate": (LabelFiles, GoldFile, PriorFile, FeatureFile, ItemReading, AggregateOptions, Aims, settings.Page)
+}

@@ -15,7 +15,7 @@ from labelsep.inputs.files.cells import natural_order, texts
 from labelsep.inputs.files.names import listing, quote
 from labelsep.report import Report
 from labelsep.report.writer import Displayed
-from labelsep.workflows.aggregate import judges, run, scales, verdict
+from labelsep.workflows.aggregate import judges, run, scales, verdict, worklists
 from labelsep.workflows.aggregate.options import AggregateOptions, Aims
 from labelsep.workflows.aggregate.result import Aggregate
 
@@ -51,10 +51,17 @@ class Aggregates(Displayed, Mapping[str, Aggregate]):
     judges = _stacked("judges", "Each judge's record on each question.")
     agreement = _stacked("agreement", "The coefficients of agreement.")
     class_agreement = _stacked("class_agreement", "Each class's alpha.")
+    batches = _stacked("batches", "How many labels each batch changed.")
     pairs = _stacked("pairs", "Cohen's kappa of each two annotators.")
 
-    def __init__(self, annotations: Questions, results: Mapping[str, Aggregate], scorecard: pd.DataFrame) -> None:
-        self.annotations, self._results, self.scorecard = annotations, dict(results), scorecard
+    def __init__(
+        self,
+        annotations: Questions,
+        results: Mapping[str, Aggregate],
+        scorecard: pd.DataFrame,
+        options: AggregateOptions,
+    ) -> None:
+        self.annotations, self._results, self.scorecard, self._options = annotations, dict(results), scorecard, options
 
     def __getitem__(self, question: str) -> Aggregate:
         return self._results[question]
@@ -82,6 +89,26 @@ class Aggregates(Displayed, Mapping[str, Aggregate]):
             for own in self.values()
         ]
         return pd.DataFrame(rows, pd.Index(self, name="question"))
+
+    @functools.cached_property
+    def review(self) -> pd.DataFrame:
+        """Every question's doubtful items, the least sure first. Fill in `correct_label`, and pass it as `gold`."""
+        table = pd.concat({name: own.review for name, own in self.items()}, names=["question"])
+        return table.sort_values("confidence", kind="stable")
+
+    @functools.cached_property
+    def next_batch(self) -> pd.DataFrame:
+        """The items to have labelled next, by their priority over all questions."""
+        each, first = list(self.values()), next(iter(self.values()))
+        people = worklists.suggested(self.scorecard, self._options.judges)
+        labels, relabel = [own.annotations for own in each], [own.relabel for own in each]
+        return worklists.next_batch(labels, relabel, people, first._pool, first._aims.batch_size)
+
+    @property
+    def settled(self) -> bool | None:
+        """Whether more labels have stopped changing every question's result; None if the batches cannot show it."""
+        known = [own.settled for own in self.values() if own.settled is not None]
+        return all(known) if known else None
 
     @property
     def verdict(self) -> str:
@@ -113,7 +140,7 @@ class Aggregates(Displayed, Mapping[str, Aggregate]):
         return questions_report.build(self)
 
 
-def aggregate_each(questions: Questions, options: AggregateOptions, aims: Aims) -> Aggregates:
+def aggregate_each(questions: Questions, options: AggregateOptions, aims: Aims, pool: pd.DataFrame) -> Aggregates:
     """Aggregates each question with those of the options that apply to it."""
     present = {name: {text.strip() for text in texts(own.annotators).to_pylist()} for name, own in questions.items()}
     everyone = set().union(*present.values())
@@ -137,7 +164,7 @@ def aggregate_each(questions: Questions, options: AggregateOptions, aims: Aims) 
             found[name] = scales.of(*asked[name])
     for name, (labels, own) in asked.items():
         with _naming(name):
-            results[name] = run.run(labels, None, own, aims, scales.shared(labels, found[name], found.values()))
+            results[name] = run.run(labels, None, own, aims, scales.shared(labels, found[name], found.values()), pool)
     scorecard = _scorecard(results)
     if options.judges:
         contests = pd.concat([own._contests for own in results.values() if len(own.judges)])
@@ -147,7 +174,7 @@ def aggregate_each(questions: Questions, options: AggregateOptions, aims: Aims) 
         scorecard = scorecard.join(
             tested.astype({"num_people": "Int64", "stands_in": "boolean"}).reindex(ids).set_axis(ids.index)
         )
-    return Aggregates(questions, results, scorecard)
+    return Aggregates(questions, results, scorecard, options)
 
 
 @contextlib.contextmanager

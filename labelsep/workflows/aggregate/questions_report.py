@@ -2,16 +2,15 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from labelsep.inputs.files.names import count, listing
-from labelsep.report import Csv, Report, Section, Table
-from labelsep.report.formats import ROWS, aligned, number, percent, short, top
-from labelsep.workflows.aggregate import findings, judges, rates, report
+from labelsep.report import Csv, Lead, Report, Section, Table
+from labelsep.report.formats import ROWS, aligned, short
+from labelsep.workflows.aggregate import briefing, findings, judges, rates, report
 from labelsep.workflows.aggregate.questions import Aggregates
 
-_REASONS, _SOUND = 4, "No question shows cause for doubt. Next: use the result; relabel.csv lists the least sure items."
+_REASONS, _SOUND = 4, "No question shows cause for doubt. Next: use the result; review.csv lists the least sure items."
 
 
 def build(results: Aggregates) -> Report:
@@ -22,10 +21,12 @@ def build(results: Aggregates) -> Report:
         parts = {name: own[file] for name, own in each.items() if file in own}
         stacked = pd.concat({name: own for name, own in parts.items() if len(own)} or parts, names=["question"])
         files[file] = stacked.reset_index("question")
+    files |= {"review.csv": results.review.reset_index(), "next_batch.csv": results.next_batch.reset_index()}
     summary = {
         "verdict": results.verdict,
         "reasons": results.reasons,
         "spammers": results.scorecard.index[results.scorecard["spammer"]].tolist(),
+        "settled": results.settled,
         "notices": results.notices,
         "questions": {name: report.summary(own) for name, own in results.items()},
     }
@@ -39,20 +40,38 @@ def build(results: Aggregates) -> Report:
         sections=lambda: _sections(results),
         credit="The CSV files beside this page have every row.",
         preview=lambda: results.labels.to_html(max_rows=10, max_cols=12, notebook=True),
+        lead=lambda: _lead(results),
     )
 
 
+def _lead(results: Aggregates) -> Lead:
+    steps = briefing.steps(results.review, results.scorecard, results.next_batch, results.settled)
+    facts = [_read_line(results), *_progress_lines(results)]
+    return briefing.lead("These labels", results.verdict, results.reasons[: 2 * _REASONS], facts, steps)
+
+
+def _read_line(results: Aggregates) -> str:
+    who = count(len(results.scorecard), "annotator") if len(results.scorecard) else "anonymous annotators"
+    num_labels = sum(own.annotations.num_labels for own in results.values())
+    return f"Read {count(num_labels, 'label')} for {count(len(results), 'question')} from {who}."
+
+
+def _progress_lines(results: Aggregates) -> list[str]:
+    if results.batches.empty:
+        return []
+    if changing := [name for name, own in results.items() if own.settled is False]:
+        return [f"More labels: they still change the answers to {listing(changing)}; next_batch.csv lists the items."]
+    unknown = "the last batches gave too few items another opinion to show whether that changes anything"
+    return [f"More labels: {'the result has settled' if results.settled else unknown}."]
+
+
 def _conclusion(results: Aggregates) -> list[str | Table]:
-    card, questions = results.scorecard, results.questions
-    first, *more = results.reasons or [_SOUND]
-    who = count(len(card), "annotator") if len(card) else "anonymous annotators"
+    card, (first, *more) = results.scorecard, results.reasons or [_SOUND]
     lines: list[str | Table] = [f"Verdict: {results.verdict}. {first}", *(f"Also: {x}" for x in more[: _REASONS - 1])]
     if len(more) >= _REASONS:
         lines.append(f"summary.json has {count(len(more) + 1 - _REASONS, 'more reason')}.")
     shown = "" if len(results) <= ROWS else f" These are the first {ROWS}, and questions.csv has all."
-    lines.append(
-        f"Read {count(questions['num_labels'].sum(), 'label')} for {count(len(results), 'question')} from {who}.{shown}"
-    )
+    lines.append(_read_line(results) + shown)
     lines.append(Table(aligned(_questions(results).head(ROWS))))
     if taken := [name for name, own in results.items() if own._scale.reason]:
         reason = results[taken[0]]._scale.reason
@@ -67,10 +86,10 @@ def _conclusion(results: Aggregates) -> list[str | Table]:
         )
     if card["accuracy"].notna().any():
         lines.append(report.annotators_line(card))
-    lines += _gold_and_rates(results)
+    lines += [*_gold_and_rates(results), *_progress_lines(results)]
     return [
         *lines,
-        *findings.judges_lines(_judges(results), next(iter(results.values()))._margin, ", over all questions"),
+        *findings.judges_lines(_judges(results), next(iter(results.values()))._aims.margin, ", over all questions"),
     ]
 
 
@@ -113,28 +132,16 @@ def _sections(results: Aggregates) -> list[Section]:
     )
     classes = [(short([name])[0], findings.classes_table(own)[1]) for name, own in results.items()]
     judged = [("All questions", _judges(results)), *((short([name])[0], own.judges) for name, own in results.items())]
-    return [*_scorecard(results), *findings.judges_section(judged), Section("Each question", text, tables=classes)]
-
-
-def _scorecard(results: Aggregates) -> list[Section]:
-    card = results.scorecard.dropna(subset="accuracy")
-    if card.empty:
-        return []
-    weakest = card.sort_values(["spammer", "skill"], ascending=[False, True], kind="stable").head(2 * ROWS)
-    shown = {
-        "annotator": short(weakest.index),
-        "questions": weakest["num_questions"].to_numpy(),
-        "labels": weakest["num_labels"].to_numpy(),
-        "accuracy (%)": list(map(percent, weakest["accuracy"])),
-        **{
-            x: [number(value, "z.2f") for value in weakest[x]] for x in ("skill", "offset", "sharpness") if x in weakest
-        },
-        "weakest question": short(weakest["weakest_question"].fillna("")),
-        "likely spammer": np.where(weakest["spammer"], "yes", ""),
-    }
-    text = (
+    about = (
         "Accuracy is agreement with the result, and skill is 0 for guessing and 1 for no mistakes, over all of an "
         "annotator's labels. A likely spammer is flagged on the questions that hold most of their labels."
     )
-    caption = top("Annotators, the weakest first", len(card), "scorecard.csv", 2 * ROWS)
-    return [Section("Who labels well", text, tables=[(caption, pd.DataFrame(shown))])]
+    return [
+        briefing.review_section(results.review, report.REVIEW_ORDER),
+        *([briefing.annotators_section(results.scorecard, None, about, None)] if len(results.scorecard) else []),
+        *findings.judges_section(judged),
+        Section(
+            "The questions", "Alpha is 1 for full agreement, and 0 for chance.", tables=[("All", _questions(results))]
+        ),
+        Section("Each question's classes", text, tables=classes),
+    ]

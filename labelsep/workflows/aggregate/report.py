@@ -7,33 +7,37 @@ import numpy as np
 import pandas as pd
 
 from labelsep.inputs.files.names import count, listing
-from labelsep.report import Csv, Figure, Report, Section, Shaded, Table
+from labelsep.report import Csv, Figure, Lead, Report, Section, Shaded, Table
 from labelsep.report.formats import ROWS, number, percent, short, top
-from labelsep.workflows.aggregate import findings
+from labelsep.workflows.aggregate import briefing, findings
 from labelsep.workflows.aggregate.result import Aggregate, GoldUse, square
 
 OUTPUTS = (
     *("labels.csv", "annotators.csv", "confusions.csv", "noise.csv", "disagreements.csv", "relabel.csv"),
     *("rates.csv", "agreement.csv", "pairs.csv", "judges.csv", "questions.csv", "scorecard.csv"),
+    *("review.csv", "next_batch.csv", "batches.csv"),
     *("summary.json", "report.html", "confidence.png", "annotators.png"),
 )
 
-_SOUND = "The labels show no cause for doubt. Next: use the result; relabel.csv lists the least sure items."
+_SOUND = "The labels show no cause for doubt. Next: use the result; review.csv lists the least sure items."
+REVIEW_ORDER = "These are the items on which annotators differ, the least sure first."
 _CLASSES = 20
 
 
 def build(results: Aggregate) -> Report:
     """Returns the report of an aggregation."""
+    lists = {"review.csv": results.review.reset_index(), "next_batch.csv": results.next_batch.reset_index()}
     return Report(
         conclusion=_conclusion(results),
         summary=summary(results),
-        files={name: Csv(table, rounded=True) for name, table in tables(results).items()},
+        files={name: Csv(table, rounded=True) for name, table in (tables(results) | lists).items()},
         notices=results.notices,
         main_files=["labels.csv"],
         title=f"Labels from {Path(results.annotations.source).name}",
         sections=lambda: _sections(results),
         credit="The CSV files beside this page have every row.",
         preview=lambda: results.labels.to_html(max_rows=10, max_cols=12, notebook=True),
+        lead=lambda: _lead(results),
     )
 
 
@@ -50,18 +54,34 @@ def tables(results: Aggregate) -> dict[str, pd.DataFrame]:
         "agreement.csv": findings.agreement_file(results),
         "pairs.csv": results.pairs.reset_index(),
         **({"judges.csv": results.judges.reset_index()} if len(results.judges) else {}),
+        **({"batches.csv": results.batches.reset_index()} if len(results.batches) else {}),
     }
 
 
+def _lead(results: Aggregate) -> Lead:
+    facts = [
+        f"{_read_line(results)} {_labels_line(results)}",
+        *briefing.progress_lines(results.batches, results.settled),
+    ]
+    facts += [line for line in findings.judges_lines(results.judges, results._aims.margin) if isinstance(line, str)]
+    steps = briefing.steps(results.review, results.annotators, results.next_batch, results.settled)
+    steps += findings.scale_lines(results) if findings.may_be_ratings(results) else []
+    return briefing.lead("These labels", results.verdict, results.reasons, facts, steps)
+
+
+def _read_line(results: Aggregate) -> str:
+    votes = results.annotations
+    who = "anonymous annotators" if votes.anonymous else count(len(votes.annotators), "annotator")
+    sizes = f"{count(votes.num_labels, 'label')} of {count(len(votes.items), 'item')}"
+    return f"Read {sizes} from {who}, in {count(len(votes.classes), 'class')}."
+
+
 def _conclusion(results: Aggregate) -> list[str | Table]:
-    votes, labels, annotators = results.annotations, results.labels, results.annotators
-    who = "anonymous annotators" if votes.anonymous else count(len(annotators), "annotator")
-    first, *more = results.reasons or [_SOUND]
+    annotators, (first, *more) = results.annotators, results.reasons or [_SOUND]
     lines = [
         f"Verdict: {results.verdict}. {first}",
         *(f"Also: {reason}" for reason in more),
-        f"Read {count(votes.num_labels, 'label')} of {count(len(labels), 'item')} from {who}, in "
-        f"{count(len(votes.classes), 'class')}.",
+        _read_line(results),
         *findings.scale_lines(results),
         _method_line(results),
         *findings.agreement_lines(results),
@@ -70,7 +90,8 @@ def _conclusion(results: Aggregate) -> list[str | Table]:
     if annotators["accuracy"].notna().any():
         lines.append(annotators_line(annotators, is_agreement=results.target == "opinions"))
     lines += [*gold_lines(results.gold), *findings.rates_lines(results)]
-    return [*lines, *findings.judges_lines(results.judges, results._margin)]
+    lines += briefing.progress_lines(results.batches, results.settled)
+    return [*lines, *findings.judges_lines(results.judges, results._aims.margin)]
 
 
 def _labels_line(results: Aggregate) -> str:
@@ -163,6 +184,7 @@ def summary(results: Aggregate) -> dict[str, Any]:
         "rates": results.rates.round(6).reset_index(),
         "agreement": results.agreement.round(6).reset_index(),
         "judges": results.judges.reset_index() if len(results.judges) else [],
+        "settled": results.settled,
         "scale": results.scale,
         "target": results.target,
         "method": results.method,
@@ -183,11 +205,17 @@ def summary(results: Aggregate) -> dict[str, Any]:
 def _sections(results: Aggregate) -> list[Section]:
     from labelsep.workflows.aggregate import figures  # Only a page needs matplotlib, which is slow to import.
 
-    sections = [_confidence(results, Figure("confidence.png", figures.confidence(results)))]
-    if results.annotators["accuracy"].notna().any():
-        sections += _annotators(results, Figure("annotators.png", figures.annotators(results.annotators)))
-    sections += [*findings.judges_section([("Judges", results.judges)]), *findings.agreement_section(results)]
-    return [*sections, *_noise(results), *_items(results), *_method(results)]
+    has_record = results.annotators["accuracy"].notna().any()
+    spread = Figure("annotators.png", figures.annotators(results.annotators)) if has_record else None
+    methods = [*_confusions(results), *_noise(results), *_overruled(results), *_method(results)]
+    return [
+        briefing.review_section(results.review, REVIEW_ORDER),
+        *annotators_section(results, spread),
+        *findings.judges_section([("Judges", results.judges)]),
+        _confidence(results, Figure("confidence.png", figures.confidence(results))),
+        *findings.agreement_section(results),
+        *(section._replace(is_method=True) for section in methods),
+    ]
 
 
 def _confidence(results: Aggregate, figure: Figure) -> Section:
@@ -202,15 +230,10 @@ def _confidence(results: Aggregate, figure: Figure) -> Section:
     return Section("The labels", text, figure, [findings.classes_table(results)])
 
 
-def _annotators(results: Aggregate, figure: Figure) -> list[Section]:
-    everyone = results.annotators.sort_values(["accuracy_high", "num_labels"], kind="stable")
-    groups = {"All annotators, the weakest first": everyone}
-    if len(everyone) > 2 * ROWS:
-        groups = {
-            "The weakest, by upper bound": everyone.head(ROWS),
-            "The best, by lower bound": everyone.nlargest(ROWS, "accuracy_low"),
-            "The busiest": everyone.nlargest(ROWS, "num_labels"),
-        }
+def annotators_section(results: Aggregate, figure: Figure | None = None) -> list[Section]:
+    """Returns the section that lists the annotators; none if they are anonymous."""
+    if results.annotators.empty:
+        return []
     against = "the majority of the other votes" if results.method == "majority" else "the result"
     text = (
         f"Accuracy is agreement with {against}, on items that have a second opinion, with a 95% interval. Skill is 0 "
@@ -223,43 +246,18 @@ def _annotators(results: Aggregate, figure: Figure) -> list[Section]:
             "their ratings with the others'. Accuracy and skill count only ratings that equal the result. A likely "
             "spammer has at least 10 ratings, which clearly do not rise with the others'."
         )
-    tables = tuple((name, _annotator_table(results, group)) for name, group in groups.items())
-    busiest = everyone.dropna(subset="accuracy").nlargest(10, "num_labels").index
+    return [briefing.annotators_section(results.annotators, results.confusions, text, figure)]
+
+
+def _confusions(results: Aggregate) -> list[Section]:
+    busiest = results.annotators.dropna(subset="accuracy").nlargest(10, "num_labels").index
     tallies = results.confusions[results.confusions["annotator"].isin(busiest)]
     matrices = tuple(
         (caption, _matrix(results, tallies[tallies["annotator"] == name]))
         for name, caption in zip(busiest, short(busiest), strict=True)
     )
     about = "How the busiest annotators label each class, in percent. confusions.csv has everyone."
-    return [
-        Section("Who labels well", text, figure, tables),
-        Section("What each annotator confuses", about, tables=matrices),
-    ]
-
-
-def _annotator_table(results: Aggregate, group: pd.DataFrame) -> pd.DataFrame:
-    tallies = results.confusions[results.confusions["annotator"].isin(group.index)]
-    mistakes = tallies[(tallies["true_class"] != tallies["label"]) & (tallies["count"] >= 1)]
-    worst = mistakes.sort_values("count", kind="stable").drop_duplicates("annotator", keep="last")
-    pairs = zip(short(worst["true_class"]), short(worst["label"]), strict=True)
-    said = dict(zip(worst["annotator"], (f"{true} as {label}" for true, label in pairs), strict=True))
-    bounds = zip(group["accuracy_low"], group["accuracy_high"], strict=True)
-    on_gold = zip(group["gold_accuracy"], group["num_gold"], strict=True)
-    gold = {"on gold (%)": [f"{percent(right)} of {size:,}" if size else "-" for right, size in on_gold]}
-    return pd.DataFrame(
-        {
-            "annotator": short(group.index),
-            "labels": group["num_labels"].to_numpy(),
-            "accuracy (%)": [percent(value) for value in group["accuracy"]],
-            "interval": ["-" if np.isnan(low) else f"{percent(low)} to {percent(high)}" for low, high in bounds],
-            **(gold if results.gold.num_answers else {}),
-            **{
-                x: [number(value, "z.2f") for value in group[x]] for x in ("skill", "offset", "sharpness") if x in group
-            },
-            "commonest mistake": [said.get(name, "") for name in group.index],
-            "likely spammer": np.where(group["spammer"], "yes", ""),
-        }
-    )
+    return [Section("What each annotator confuses", about, tables=matrices)] if matrices else []
 
 
 def _noise(results: Aggregate) -> list[Section]:
@@ -279,26 +277,22 @@ def _matrix(results: Aggregate, tally: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame([[name, *row] for name, row in zip(names, rows, strict=True)], columns=["true class", *names])
 
 
-def _items(results: Aggregate) -> list[Section]:
-    def rows(table: pd.DataFrame) -> pd.DataFrame:
-        shown = {"item": short(table.index), "label": short(table["label"])}
-        shown["confidence (%)"] = [percent(value) for value in table["confidence"]]
-        return pd.DataFrame(shown | {"labels": table["num_labels"].tolist()})
-
+def _overruled(results: Aggregate) -> list[Section]:
     differing = results.disagreements.head(ROWS)
-    overruled = rows(differing).assign(majority=short(differing["majority"]))
-    overruled["its votes"] = [number(votes) for votes in differing["majority_votes"]]
-    overruled["why"] = np.where(differing["gold"], "gold", "weighed")
-
-    def section(title: str, text: str, table: pd.DataFrame, size: int, file: str) -> Section:
-        return Section(title, text, tables=[(top("Items", size, file), table)]) if size else Section(title, "None.")
-
-    title = "Where the result differs from the majority"
+    if differing.empty:
+        return []
+    table = {
+        "item": short(differing.index),
+        "label": short(differing["label"]),
+        "confidence (%)": [percent(value) for value in differing["confidence"]],
+        "labels": differing["num_labels"].tolist(),
+        "majority": short(differing["majority"]),
+        "its votes": [number(votes) for votes in differing["majority_votes"]],
+        "why": np.where(differing["gold"], "gold", "weighed"),
+    }
     text = "Unanimous votes come first. A vote is overruled by gold, a prior, or the records of those who cast it."
-    first = section(title, text, overruled, len(results.disagreements), "disagreements.csv")
-    title = "The items most worth another label"
-    text = "Doubtful items with few labels come first, as one more opinion can change them most."
-    return [first, section(title, text, rows(results.relabel.head(ROWS)), len(results.relabel), "relabel.csv")]
+    caption = top("Items", len(results.disagreements), "disagreements.csv")
+    return [Section("Where the result differs from the majority", text, tables=[(caption, pd.DataFrame(table))])]
 
 
 def _method(results: Aggregate) -> list[Section]:

@@ -12,6 +12,8 @@ from labelsep.annotations import Annotations
 from labelsep.errors import InputError, suggest
 from labelsep.report import Report
 from labelsep.report.writer import Displayed
+from labelsep.workflows.aggregate import worklists
+from labelsep.workflows.aggregate.options import AggregateOptions, Aims
 
 if TYPE_CHECKING:
     from labelsep.workflows.aggregate import reliability
@@ -112,7 +114,9 @@ class Aggregate(Displayed):
     num_steps: int
     notices: tuple[str, ...]
     _scale: "Scale"
-    _margin: float
+    _options: AggregateOptions
+    _aims: Aims
+    _pool: pd.DataFrame
     _contests: pd.DataFrame
 
     @functools.cached_property
@@ -137,6 +141,35 @@ class Aggregate(Displayed):
         from labelsep.workflows.aggregate import reliability
 
         return reliability.pairs(self.annotations, self._scale.values if self._scale.is_ordinal else None)
+
+    @functools.cached_property
+    def review(self) -> pd.DataFrame:
+        """The doubtful items with their text and votes. Fill in `correct_label`, and pass the table as `gold`."""
+        from labelsep.workflows.aggregate import agreement
+
+        labels, decided = self.annotations, self.annotations.classes.get_indexer(self.labels["label"])
+        listed = worklists.most_doubtful(labels, self.labels, agreement.vote_counts(labels), decided)
+        return worklists.for_review(listed, labels, self._pool)
+
+    @functools.cached_property
+    def next_batch(self) -> pd.DataFrame:
+        """The items to have labelled next, with their text, and who has not seen each."""
+        people = worklists.suggested(self.annotators, self._options.judges)
+        return worklists.next_batch([self.annotations], [self.relabel], people, self._pool, self._aims.batch_size)
+
+    @functools.cached_property
+    def batches(self) -> pd.DataFrame:
+        """A row for each batch of labels, with how many labels the last ones changed."""
+        from labelsep.workflows.aggregate import progress
+
+        return progress.table(self.annotations, self._options, self._scale)
+
+    @property
+    def settled(self) -> bool | None:
+        """Whether more labels have stopped changing the result; None if the batches cannot show it."""
+        from labelsep.workflows.aggregate import progress
+
+        return progress.is_settled(self.batches)
 
     def confusion_matrix(self, annotator: Any = None) -> pd.DataFrame:
         """Returns P(label | true class) for one annotator, or by default for the whole crowd.

@@ -24,8 +24,18 @@ def run(
     options: AggregateOptions,
     aims: Aims = Aims(),  # noqa: B008
     scale: scales.Scale | None = None,
+    pool: pd.DataFrame | None = None,
 ) -> Aggregate:
-    """Aggregates one question's labels. `prior` holds `[N, C]` probabilities, with NaN for an item that has none."""
+    """Aggregates one question's labels.
+
+    Args:
+        labels: The labels, with any gold.
+        prior: `[N, C]` probabilities, with NaN for an item that has none; or None.
+        options: How to aggregate.
+        aims: What is asked of the labels.
+        scale: The classes' scale, if it is known already.
+        pool: The items' texts, and the items without labels.
+    """
     size = len(labels.items) * len(labels.classes)
     limits.check(labels.source, size, MAX_PROBABILITIES, "items times classes", "Split it by item, or merge classes.")
     if options.method == "majority" and prior is not None:
@@ -69,7 +79,7 @@ def run(
         confusions=confusions,
         noise=noise,
         disagreements=items.disagreements(labels, table, votes, decided, options.seed),
-        relabel=items.worth_another_label(table, labels.gold >= 0),
+        relabel=items.worth_another_label(table, labels.gold >= 0, len(labels.classes) if counted else 0, options.seed),
         class_shares=pd.Series(shares["rate"].to_numpy(), labels.classes, name="share"),
         rates=rates.from_sample(labels.classes, found.unaided, labels.gold) if found.gold.is_random else shares,
         judges=judged,
@@ -89,7 +99,9 @@ def run(
         num_steps=em.num_steps if em else 0,
         notices=(*labels.notices, *scale.notices, *_notices(labels, found, reasons, prior, options)),
         _scale=scale if options.scale == "auto" or scale.is_ordinal else scales.Scale(),
-        _margin=aims.margin,
+        _options=options,
+        _aims=aims,
+        _pool=pd.DataFrame(index=labels.unlabelled_items) if pool is None else pool,
         _contests=contests,
     )
 

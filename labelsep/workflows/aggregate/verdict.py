@@ -106,7 +106,7 @@ def inseparable(labels: Annotations, positions: Sequence[int]) -> str:
 
 
 def _overlap(found: Conclusion) -> Iterator[_Reason]:
-    ballots, step = found.ballots, "Next: have more items labelled by several annotators, starting with relabel.csv."
+    ballots, step = found.ballots, "Next: have more items labelled by several annotators, starting with next_batch.csv."
     shared = int(np.sum(ballots.voices > 1))
     if len(ballots.labels.classes) == 1 or not np.isnan(found.weighed.trust) or shared >= len(ballots.voices) / 2:
         return
@@ -130,7 +130,7 @@ def _agreement(
     totals = found.ballots.votes.sum(axis=0, where=(found.ballots.voices > 1)[:, None])
     alpha = alpha if totals.sum() - totals.max() >= _LEAST_MINORITY else np.nan
     confidence, weighed = table["confidence"][labels.gold < 0].mean(), found.weighed
-    step = "Next: look at the most doubtful items in relabel.csv, and clarify the instructions or buy more labels."
+    step = "Next: look at the most doubtful items in review.csv, and clarify the instructions or buy more labels."
     if labels._choice and alpha < _WEAK_CHOICE_ALPHA:  # Most items lack a choice, which keeps the confidence high.
         yield CHECK, f"The annotators seldom make this choice for the same items. {step}"
     elif alpha < _CHANCE_ALPHA and not weighed.one_sided:

@@ -36,7 +36,8 @@ def read(table: Table, reading: Reading) -> Answers:
     export = Export("mturk", table, exports.prefixed(table, "input."), questions, worker, hit, [], True, dropped)
     export = exports.without_ignored(export, reading)
     wanted = (reading.question or reading.label).partition(":")[0]
-    is_one = any(headings.is_called(column.name, wanted) for column in export.questions if wanted)
+    listed = [part for part in (wanted, *wanted.split(",")) if part]
+    is_one = any(headings.is_called(column.name, part) for column in export.questions for part in listed)
     inputs, answers = ({}, {}) if is_one else _paired(export, reading.item, wanted)
     if not answers:
         return exports.answers(export, reading)
