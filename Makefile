@@ -48,6 +48,8 @@ benchmark-aggregate: .venv/has-oracles
 	$(BIN)/python benchmarks/aggregate_accuracy.py
 	$(BIN)/python benchmarks/aggregate_hard.py
 	$(BIN)/python benchmarks/aggregate_gold.py
+	$(BIN)/python benchmarks/aggregate_ratings.py
+	$(BIN)/python benchmarks/labelling_loop.py
 
 benchmark-advise: .venv/has-peers
 	$(BIN)/python benchmarks/advise_simulated.py

@@ -19,7 +19,7 @@ from labelsep.workflows.aggregate.options import AggregateOptions
 MOST_LEVELS = 11  # A finer scale is modelled in this many bands.
 # Four levels have only 12 orders, so theirs could be the best one by chance.
 _LEAST_LEVELS, _NUM_ORDERS, _LUCKY_ORDERS = 5, 2000, 0.025
-_Z, _LEAST_PAIRS, _NEIGHBOURS, _WEAKEST_LINK = 3.0, 5, 1.35, 0.3
+_Z, _LEAST_PAIRS, _NEIGHBOURS, _WEAKEST_LINK = 3.0, 5, 1.15, 0.2
 _DOMINANCE, _FALL = 2.0, 0.1
 _MOST_EQUAL = 0.25  # On a fine scale, two ratings are seldom the same.
 _SAMPLE_CELLS = 2**20
@@ -216,14 +216,16 @@ def _falls_with_distance(seen: np.ndarray, chance: np.ndarray) -> bool:
     centred = distance - chance @ distance / chance.sum()
     if is_lucky or -(seen @ centred) < _Z * np.sqrt(chance @ centred**2):
         return False
+
+    def ratio(pairs: np.ndarray) -> float:
+        return float(np.log((seen[pairs].sum() + 1) / (chance[pairs].sum() + 1)))
+
     # Classes that are listed by kind are near their own kind too. Between two kinds, neighbours are like any others.
-    links = []
-    for cut in range(size - 1):
-        near, far = ((low <= cut) & (cut < high) & side for side in (distance == 1, distance > 1))
-        if chance[near | far].sum() >= _LEAST_PAIRS:
-            links.append(
-                np.log(
-                    (seen[near].sum() + 1) / (chance[near].sum() + 1) * (chance[far].sum() + 1) / (seen[far].sum() + 1)
-                )
-            )
-    return bool(links and min(links) > max(np.log(_NEIGHBOURS), _WEAKEST_LINK * max(links)))
+    cuts = [across for cut in range(size - 1) if chance[across := (low <= cut) & (cut < high)].sum() >= _LEAST_PAIRS]
+    near, far = (np.array([ratio(across & side) for across in cuts]) for side in (distance == 1, distance > 1))
+    links = near - far
+    return bool(
+        cuts
+        and links.min() > max(np.log(_NEIGHBOURS), _WEAKEST_LINK * links.max())
+        and near.min() > ratio(distance == 2)
+    )
