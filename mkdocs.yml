@@ -9,10 +9,11 @@ theme: { name: mkdocs, highlightjs: false }  # Highlighting would be fetched fro
 nav:
   - Home: index.md
   - Start: [install.md, tutorial.md, switching.md]
-  - Your labels: [input-files.md, exports.md, aggregate.md, ratings.md, questions.md, judges.md, agreement.md, gold.md,
-      consensus.md, hard-crowds.md]
+  - Your labels: [input-files.md, exports.md, aggregate.md, loop.md, ratings.md, questions.md, judges.md, agreement.md,
+      gold.md, consensus.md, hard-crowds.md]
   - Your model:
-      [features.md, advise.md, single-labels.md, models.md, budget.md, images.md, embed.md, balance.md, fairness.md]
+      [features.md, text.md, advise.md, single-labels.md, models.md, budget.md, images.md, embed.md, balance.md,
+      fairness.md]
   - Your methods: [sweep.md, baselines.md, winners.md, flax.md]
   - The papers: [reproducing.md, results.md, grids.md, cifar.md, balance-tables.md, errata.md]
   - Reference: [configuration.md, clusters.md, library.md, speed.md, architecture.md, development.md]

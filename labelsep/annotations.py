@@ -7,6 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+# A column of the review list, and its value for the items that were listed for being in doubt.
+LISTED_AS, DOUBTFUL = "listed_as", "doubtful"
+
 
 class Arrivals(NamedTuple):
     """Says when labels came.
@@ -62,6 +65,7 @@ class Annotations:
     question: str = ""
     _choice: str = ""  # If the classes say whether this choice was made.
     _arrivals: Arrivals | None = None  # If the labels came in several batches.
+    _reviewed: pd.Index | None = None  # The items whose gold answers a review list asked for.
     _has_other_columns: bool = False  # Whether the source may also hold the items' text.
     _shuffled_rows: int = 0  # Of a frame whose ids are row numbers that a shuffle or a split left behind.
 
@@ -74,6 +78,13 @@ class Annotations:
     def num_labels(self) -> int:
         """The number of votes, after repeats are merged."""
         return round(self.weight.sum(dtype=np.float64))
+
+    def _without_review(self) -> "Annotations":
+        """Returns the labels with only the gold that may be a random sample. A review list picks the hardest items."""
+        if self._reviewed is None:
+            return self
+        gold = np.where(self.items.isin(self._reviewed), -1, self.gold).astype(np.int32)
+        return dataclasses.replace(self, gold=gold, _reviewed=None)
 
     def to_frame(self) -> pd.DataFrame:
         """A row per label: `item`, `annotator` (unless anonymous), `label` and `weight`."""

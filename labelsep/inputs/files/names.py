@@ -154,7 +154,7 @@ def listing(values: Collection[object], most: int = 5) -> str:
 
 def count(number: int, noun: str) -> str:
     """Returns a number with its noun, as in `1 item`, `2 items` or `2 classes`."""
-    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith(("s", "ch")) else "s")
+    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith(("s", "tch")) else "s")
 
 
 def option(name: str, value: str = "NAME", group: str = "labels") -> str:

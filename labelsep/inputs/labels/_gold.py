@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from labelsep.annotations import Annotations
+from labelsep.annotations import DOUBTFUL, LISTED_AS, Annotations
 from labelsep.errors import InputError
 from labelsep.inputs import files, headings, matching, spelling
 from labelsep.inputs.files import Cells, Column, Table, names
@@ -30,7 +30,12 @@ def load(source: str | os.PathLike[str] | pd.DataFrame, item: str, label: str) -
 def from_table(annotations: Annotations, table: Table, item: str, label: str) -> Annotations:
     """Adds the answers in a table of ids and classes, in place of any that came with the labels."""
     ids, classes = (column.cells for column in columns_of(table, annotations.items, item, label))
-    return _with(annotations, table.source, ids, classes, table.where)
+    found = _with(annotations, table.source, ids, classes, table.where)
+    if not (marks := table.named({names.key(LISTED_AS)})):
+        return found
+    cells, at = marks[0].cells, matching.positions(ids, found.items)
+    is_doubtful = cells.only(np.array([key == DOUBTFUL for key in _keys(cells.index())], bool)).filled
+    return dataclasses.replace(found, _reviewed=found.items[at[is_doubtful & classes.filled & (at >= 0)]])
 
 
 def from_array(annotations: Annotations, source: Any) -> Annotations:
@@ -76,7 +81,7 @@ def _with(annotations: Annotations, name: str, ids: Cells, classes: Cells, where
             f"{names.option('label', group='gold')}."
         )
     kept = tuple(notice for notice in annotations.notices if not notice.startswith((_TAKEN, _ADDED)))
-    return _set(dataclasses.replace(annotations, notices=(*kept, *notices)), gold)
+    return _set(dataclasses.replace(annotations, notices=(*kept, *notices), _reviewed=None), gold)
 
 
 def from_labels_file(annotations: Annotations, name: str, at: np.ndarray, classes: Cells) -> Annotations:

@@ -55,20 +55,24 @@ def build(results: AdviceResults) -> Report:
 
 
 def _lead(results: AdviceResults) -> Lead:
-    low, high = map(percent, results.interval)
+    (low, high), right = map(percent, results.interval), percent(results.estimated_accuracy)
+    headlines = {
+        "sound": f"The model should be right on {results.estimated_accuracy:.0%} of new items.",
+        "check": "The model needs a check before you use it.",
+        "unreliable": "The model should not be used yet.",
+    }
     facts = [
-        f"The model should be right on {percent(results.estimated_accuracy)}% of new items like these (95% interval "
-        f"{low} to {high}). {_learnt(results)}"
+        f"On items like these, its estimated accuracy is {right}% (95% interval {low} to {high}).",
+        _learnt(results),
     ]
-    steps = (
-        [] if results.verdict == "unreliable" else ["Classify new items with labelsep predict, and the folder model."]
-    )
+    predict = "To classify new items, give this page's folder to labelsep predict as --model."
+    steps = [] if results.verdict == "unreliable" else [predict]
     if (labels := results.aggregate) is not None and results.review is not None:
         steps += briefing.steps(results.review, labels.annotators, labels.next_batch, labels.settled)
         facts += briefing.progress_lines(labels.batches, labels.settled)
     if results.scored_on != "gold" and (results.is_suspect or results.noise_model == "single"):
         steps.append("To measure the accuracy more firmly, give gold for 100 random items.")
-    return briefing.lead("The model's predictions", results.verdict, results.reasons, facts, steps)
+    return briefing.lead(headlines, results.verdict, results.reasons, facts, steps)
 
 
 def _learnt(results: AdviceResults) -> str:

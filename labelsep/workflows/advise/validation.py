@@ -18,7 +18,7 @@ from labelsep.workflows.advise.options import Learning
 from labelsep.workflows.advise.trials import FeatureSplit, FoldTrainer, TuningGrid
 from labelsep.workflows.aggregate import agreement, items, scales, statistics
 from labelsep.workflows.aggregate.consensus.ballots import groups_of
-from labelsep.workflows.aggregate.consensus.gold import oddity
+from labelsep.workflows.aggregate.consensus.gold import REVIEWED, oddity
 from labelsep.workflows.single_labels import folds, plateaus, probe
 
 if TYPE_CHECKING:
@@ -57,6 +57,7 @@ class Study:
         _check(examples, options)
         self.examples, self.options = examples, options
         self.labels: Annotations = dataclasses.replace(examples.labels, gold=np.full_like(examples.labels.gold, -1))
+        self._sample = examples.labels._without_review().gold
         self.single = not crowd.has_second_opinions(self.labels)
         decided = items.decide(agreement.vote_counts(self.labels), options.seed, counted=True)
         self.voted = decided.label
@@ -141,7 +142,9 @@ class Study:
     @functools.cached_property
     def _why_not_gold(self) -> str:
         """Says why the gold is no random sample, and so cannot be scored on; empty if it may be one."""
-        answers, kind = self.examples.labels.gold, self.options.aggregation.gold_kind
+        answers, kind = self._sample, self.options.aggregation.gold_kind
+        if (answers < 0).all():
+            return REVIEWED
         if kind != "auto" or np.sum(answers >= 0) < LEAST_GOLD:
             return "they are corrections" if kind == "corrections" else ""
         beliefs = self.folds[0].crowd.shares if self.single else self.held_out(lambda fold: fold.crowd.posterior)
@@ -156,7 +159,7 @@ class Study:
     @functools.cached_property
     def gold(self) -> scoring.Truth | None:
         """Returns the gold answers, if they are enough to score on, and may be a random sample."""
-        answers = self.examples.labels.gold
+        answers = self._sample
         rows = np.flatnonzero(answers >= 0)
         if len(rows) < LEAST_GOLD or self._why_not_gold or len(np.unique(self.examples.groups[rows])) < 2:
             return None
@@ -182,7 +185,7 @@ class Study:
             notices.append(f"The gold answers are trained on, but not scored on, as {self._why_not_gold}.")
         elif num_gold and self.gold is None:
             notices.append(
-                f"The gold answers for {count(num_gold, 'item')} are too few to score on, which takes {LEAST_GOLD} "
+                f"The gold answers for {count(int(np.sum(self._sample >= 0)), 'item')} are too few to score on, which takes {LEAST_GOLD} "
                 "in two groups or more."
             )
         if self.gold and len(absent := self.labels.classes[self.gold.weights.sum(axis=0) == 0]):

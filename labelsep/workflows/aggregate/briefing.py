@@ -1,6 +1,6 @@
 """The top of a page about labels, for someone who was not there: what to do next, the items, and the annotators."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,19 +11,21 @@ from labelsep.report.formats import number, percent, short
 from labelsep.workflows.aggregate.worklists import ANSWER
 
 _CARDS, _MOST_ANNOTATORS = 50, 10_000
-_HEADLINES = {
-    "sound": "can be used",
-    "check": "need a check before you use them",
-    "unreliable": "should not be used yet",
+LABELS = {
+    "sound": "These labels can be used.",
+    "check": "These labels need a check before you use them.",
+    "unreliable": "These labels should not be used yet.",
 }
 
 
-def lead(subject: str, verdict: str, reasons: Sequence[str], facts: Sequence[str], steps: Sequence[str]) -> Lead:
-    """Returns the verdict on a plural `subject`, the reasons' findings and the `facts`, and then all next steps."""
+def lead(
+    headlines: Mapping[str, str], verdict: str, reasons: Sequence[str], facts: Sequence[str], steps: Sequence[str]
+) -> Lead:
+    """Returns the verdict with its headline, the reasons' findings and the `facts`, and then all next steps."""
     parts = [reason.partition(" Next: ") for reason in reasons]
     asked = [step[0].upper() + step[1:] for *_, step in parts if step]
     findings = [*(finding for finding, *_ in parts), *facts]
-    return Lead(verdict, f"{subject} {_HEADLINES[verdict]}.", findings, list(dict.fromkeys([*asked, *steps])))
+    return Lead(verdict, headlines[verdict], findings, list(dict.fromkeys([*asked, *steps])))
 
 
 def steps(review: pd.DataFrame, annotators: pd.DataFrame, batch: pd.DataFrame, settled: bool | None) -> list[str]:
@@ -32,11 +34,12 @@ def steps(review: pd.DataFrame, annotators: pd.DataFrame, batch: pd.DataFrame, s
     if review[ANSWER].isna().any():
         found.append(
             f"Go down review.csv as far as you have time for, and type the right answers under {ANSWER}. Then run "
-            "again with --gold review.csv."
+            "again with that file as --gold."
         )
     if len(spammers):
         found.append(
-            f"Look at the work of {listing(spammers.index, 3)}, who may be guessing. labels.exclude leaves them out."
+            f"Look at the work of {listing(spammers.index, 3)}, who may be guessing. To leave someone out, name them "
+            "in --config.labels.exclude."
         )
     if num_new := int((batch["num_labels"] == 0).sum()):
         found.append(f"Have next_batch.csv labelled. It starts with {count(num_new, 'item')} that nobody has labelled.")
@@ -52,7 +55,9 @@ def progress_lines(batches: pd.DataFrame, settled: bool | None) -> list[str]:
     """Says whether more labels still change anything; nothing if the labels came in one batch."""
     if batches.empty:
         return []
-    recent = batches.dropna(subset="num_changed")
+    from labelsep.workflows.aggregate import progress  # Not at the top, so that a command can read while JAX loads.
+
+    recent = progress.recent(batches)
     start = f"More labels: the last {count(len(recent), 'batch') if len(recent) > 1 else 'batch'}"
     opinions, changed = (int(recent[name].sum()) for name in ("num_opinions", "num_changed"))
     names = listing(recent.index)
@@ -77,8 +82,8 @@ def review_section(review: pd.DataFrame, order: str) -> Section:
         shown = [
             (name if len(texts) > 1 else "", row[name]) for name in texts if isinstance(row[name], str) and row[name]
         ]
-        cards.append(Card(title, shown, [("Votes", row["votes"]), *facts]))
-    more = f" These are the first {_CARDS}, and review.csv has {len(listed):,}." if len(listed) > _CARDS else ""
+        cards.append(Card(title, shown, [("Votes", row["votes"].replace("; ", "\n")), *facts]))
+    more = f" This page shows {_CARDS} of the {len(listed):,} in review.csv." if len(listed) > _CARDS else ""
     return Section("Items to review", f"{order}{more}", cards=cards)
 
 

@@ -16,7 +16,7 @@ from labelsep.workflows.aggregate.options import AggregateOptions
 
 WINDOW = 3  # The batches that are replayed.
 _LEAST_OPINIONS, _LEAST_PER_ITEM = 50, 2
-_SETTLED = 0.03  # Changed labels for each further opinion.
+_SETTLED = 0.03  # Changed labels for each further opinion, and for each item.
 _COLUMNS = ["num_labels", "labels_per_item", "num_opinions", "num_changed"]
 
 
@@ -62,9 +62,23 @@ def _decided(labels: Annotations, options: AggregateOptions, scale: scales.Scale
     return decided
 
 
+def recent(batches: pd.DataFrame) -> pd.DataFrame:
+    """Returns the fewest last batches that hold an opinion for every second item, or else all that were replayed."""
+    replayed = batches.dropna(subset="num_changed")
+    if replayed.empty:
+        return replayed
+    later = replayed["num_opinions"].sum() - replayed["num_opinions"].cumsum()
+    return replayed[later < max(_LEAST_OPINIONS, _num_items(batches) / 2)]
+
+
 def is_settled(batches: pd.DataFrame) -> bool | None:
     """Returns whether further labels have stopped changing the result; None if the batches cannot show it."""
-    opinions, changed = batches["num_opinions"].sum(), batches["num_changed"].sum()
+    opinions, changed = recent(batches)[["num_opinions", "num_changed"]].sum()
     if opinions < _LEAST_OPINIONS:
         return None
-    return bool(changed < _SETTLED * opinions and batches["labels_per_item"].iloc[-1] >= _LEAST_PER_ITEM)
+    is_quiet = changed < _SETTLED * min(opinions, _num_items(batches))
+    return bool(is_quiet and batches["labels_per_item"].iloc[-1] >= _LEAST_PER_ITEM)
+
+
+def _num_items(batches: pd.DataFrame) -> float:
+    return batches["num_labels"].sum() / batches["labels_per_item"].iloc[-1]

@@ -47,7 +47,7 @@ def build(results: Aggregates) -> Report:
 def _lead(results: Aggregates) -> Lead:
     steps = briefing.steps(results.review, results.scorecard, results.next_batch, results.settled)
     facts = [_read_line(results), *_progress_lines(results)]
-    return briefing.lead("These labels", results.verdict, results.reasons[: 2 * _REASONS], facts, steps)
+    return briefing.lead(briefing.LABELS, results.verdict, results.reasons[: 2 * _REASONS], facts, steps)
 
 
 def _read_line(results: Aggregates) -> str:

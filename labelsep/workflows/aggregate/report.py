@@ -60,13 +60,14 @@ def tables(results: Aggregate) -> dict[str, pd.DataFrame]:
 
 def _lead(results: Aggregate) -> Lead:
     facts = [
-        f"{_read_line(results)} {_labels_line(results)}",
+        _read_line(results),
+        _labels_line(results),
         *briefing.progress_lines(results.batches, results.settled),
     ]
     facts += [line for line in findings.judges_lines(results.judges, results._aims.margin) if isinstance(line, str)]
     steps = briefing.steps(results.review, results.annotators, results.next_batch, results.settled)
     steps += findings.scale_lines(results) if findings.may_be_ratings(results) else []
-    return briefing.lead("These labels", results.verdict, results.reasons, facts, steps)
+    return briefing.lead(briefing.LABELS, results.verdict, results.reasons, facts, steps)
 
 
 def _read_line(results: Aggregate) -> str:
@@ -147,7 +148,9 @@ def gold_lines(use: GoldUse) -> list[str]:
         how += f" The crowd mixes up {listing(use.exchanged)}, so those classes were exchanged."
     scope = "" if use.is_sample else ", which need not be typical"
     score = f"With its gold held out, the result is right on {percent(use.accuracy)}% of those items{scope}."
-    return [f"Gold: {count(use.num_answers, 'answer')}, {how} {score}"]
+    size = use.num_answers - use.num_reviewed or use.num_answers
+    more = f" Also held fixed: {use.num_reviewed:,} from the review list." if size < use.num_answers else ""
+    return [f"Gold: {count(size, 'answer')}, {how} {score}{more}"]
 
 
 def _spammers(annotators: pd.DataFrame) -> pd.Index:

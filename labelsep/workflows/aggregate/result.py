@@ -33,6 +33,8 @@ class GoldUse(NamedTuple):
         num_changed: The number of other items that got another label.
         exchanged: The classes that were exchanged for everyone.
         is_random: Whether they count as a random sample, which gives the rates an interval under any method.
+        num_reviewed: How many of the answers a review list asked for. Unless those are all, the fields from `kind` to
+            `is_random` are about the others.
     """
 
     num_answers: int = 0
@@ -44,6 +46,7 @@ class GoldUse(NamedTuple):
     num_changed: int = 0
     exchanged: tuple[Any, ...] = ()
     is_random: bool = False
+    num_reviewed: int = 0
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)

@@ -63,7 +63,7 @@ def run(
     else:
         alpha = float(reliability.Agreement(labels, votes, levels).table().loc["alpha_ordinal", "value"])
     level, reasons = verdict.judge(labels, found, alpha, table)
-    shares = rates.from_crowd(labels.classes, probabilities)
+    shares, sample = rates.from_crowd(labels.classes, probabilities), labels._without_review().gold
     named = positions_of(labels, options.judges, "aggregation.judges")
     judged, contests = judges.compare(labels, named, levels) if len(named) else (pd.DataFrame(), pd.DataFrame())
     if len(named):
@@ -81,7 +81,7 @@ def run(
         disagreements=items.disagreements(labels, table, votes, decided, options.seed),
         relabel=items.worth_another_label(table, labels.gold >= 0, len(labels.classes) if counted else 0, options.seed),
         class_shares=pd.Series(shares["rate"].to_numpy(), labels.classes, name="share"),
-        rates=rates.from_sample(labels.classes, found.unaided, labels.gold) if found.gold.is_random else shares,
+        rates=rates.from_sample(labels.classes, found.unaided, sample) if found.gold.is_random else shares,
         judges=judged,
         gold=found.gold,
         alpha=alpha,
@@ -125,7 +125,8 @@ def _annotators(
         beliefs = probabilities
         right, *others = (x[labels.item, labels.label] for x in (probabilities, *readings))
     tally, unjudged = agreement.tally(labels, beliefs, decided, comparable), (weighed.inseparable, weighed.one_sided)
-    people = annotators.table(labels, right, others, tally, comparable, *unjudged, gold_is_sample=found.gold.is_sample)
+    scored = labels._without_review() if found.gold.is_random else labels
+    people = annotators.table(scored, right, others, tally, comparable, *unjudged, gold_is_sample=found.gold.is_sample)
     if not found.ballots.has_enough(2) and not counted:  # What was taken for their mistakes may be the prior's.
         people.loc[people["accuracy"].notna() & (people["num_gold"] == 0), "accuracy_high"] = 1
     if found.scores:

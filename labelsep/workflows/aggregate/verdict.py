@@ -44,15 +44,16 @@ def cautions(labels: Annotations, found: Conclusion) -> tuple[str, ...]:
 
 def _sample(use: GoldUse) -> str:
     """Returns the advice to bring a random sample of gold, or more of it."""
-    if use.kind == "auto" and use.num_answers >= _LEAST_GOLD:
+    if use.kind == "auto" and use.num_answers - use.num_reviewed >= _LEAST_GOLD:
         return "set gold.kind=sample if your gold was drawn at random, and give gold for more random items"
     return f"give gold for {'more' if use.is_sample else f'{LEAST_TO_TEST} or more'} random items"
 
 
 def _gold(use: GoldUse) -> Iterator[_Reason]:
-    if use.num_answers < _LEAST_GOLD or use.kind == "corrections":
+    size = use.num_answers - use.num_reviewed
+    if size < _LEAST_GOLD or use.kind == "corrections":
         return
-    if statistics.wilson(use.accuracy, use.num_answers)[1] >= use.confidence - _GOLD_ALLOWANCE:
+    if statistics.wilson(use.accuracy, size)[1] >= use.confidence - _GOLD_ALLOWANCE:
         return
     finding = (
         f"The gold contradicts the crowd: the result is right on {use.accuracy:.0%} of the gold items, where its "

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from labelsep.annotations import Annotations
+from labelsep.annotations import DOUBTFUL, LISTED_AS, Annotations
 from labelsep.inputs.files import names
 
 ANSWER = "correct_label"
@@ -28,16 +28,18 @@ def most_doubtful(labels: Annotations, table: pd.DataFrame, votes: np.ndarray, d
 def for_review(listed: pd.DataFrame, labels: Annotations, pool: pd.DataFrame) -> pd.DataFrame:
     """Puts a column for the right answer, the items' texts and their votes before a table by item.
 
-    The answers that are known are filled in, so that one file collects them from round to round.
+    The answers that are known are filled in, so that one file collects them from round to round. A last column tells
+    the user's other gold from the doubtful items, since only the former may be a random sample.
     """
     positions = labels.items.get_indexer(listed.index)
     answers = np.array([*labels.classes, None], object)[labels.gold[positions]]
     is_known = labels.gold[positions] >= 0
     shown = np.where(is_known & (np.cumsum(is_known) > _MOST_TO_REVIEW), -1, positions)
     # The file is read again as gold, in which no text may pass for the ids, the question or the answer.
-    reserved = {*names.ITEM, *names.QUESTION, *names.GOLD, *map(names.key, (*listed.columns, "votes"))}
+    reserved = {*names.ITEM, *names.QUESTION, *names.GOLD, *map(names.key, (*listed.columns, "votes", LISTED_AS))}
     texts = _texts(pool, listed.index, reserved).assign(votes=_votes(labels, shown))
-    return pd.concat([pd.Series(answers, listed.index, object, ANSWER), texts, listed], axis=1)
+    table = pd.concat([pd.Series(answers, listed.index, object, ANSWER), texts, listed], axis=1)
+    return table.assign(**{LISTED_AS: np.where(labels._without_review().gold[positions] >= 0, "gold", DOUBTFUL)})
 
 
 def _texts(pool: pd.DataFrame, ids: pd.Index, reserved: set[str]) -> pd.DataFrame:

@@ -76,7 +76,9 @@ def conclude(
     if lesson.probabilities is not None:
         probabilities = posterior = lesson.probabilities
     if scores and levels is not None:
-        scores = ratings.with_gold(scores, answers, levels, is_sample=lesson.use.is_sample)
+        if lesson.use.is_sample:
+            scores = ratings.with_gold(scores, ballots.labels._without_review().gold, levels, is_sample=True)
+        scores = ratings.with_gold(scores, answers, levels, is_sample=False)
     probabilities, posterior = gold.fixed(probabilities, answers), gold.fixed(posterior, answers)
     return Conclusion(probabilities, posterior, weighed, lesson.use, merged, unaided, scores)
 

@@ -5,6 +5,7 @@ how good the crowd is. So the crowd is always fitted without gold, and gold chan
 clearly looks like, a random sample.
 """
 
+import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from labelsep.workflows.aggregate.options import AggregateOptions
 from labelsep.workflows.aggregate.result import GoldUse
 
 LEAST_TO_TEST = 30  # Fewer answers cannot show that they were drawn at random.
+REVIEWED = "they come from the review list"
 _Z = 3.3  # Each test of randomness wrongly fails one sample in a thousand.
 _NUM_FOLDS = 5
 _MAX_CELLS, _MAX_CLASSES = 50_000, 100  # Answers x classes that are learnt from, and the classes that are corrected.
@@ -98,6 +100,23 @@ def learn(
         readings: The `[N, C]` probabilities of each reading that the labels alone cannot choose among.
         options: The kind of gold, and the method.
     """
+    others = labels._without_review()
+    num_answers, num_others = (int(np.sum(own.gold >= 0)) for own in (labels, others))
+    if num_others:
+        lesson = _learn(others, votes, probabilities, readings, options)
+    else:
+        lesson = _learn(labels, votes, probabilities, readings, dataclasses.replace(options, gold_kind="corrections"))
+        lesson = lesson._replace(use=lesson.use._replace(why_not=REVIEWED))
+    return lesson._replace(use=lesson.use._replace(num_answers=num_answers, num_reviewed=num_answers - num_others))
+
+
+def _learn(
+    labels: Annotations,
+    votes: np.ndarray,
+    probabilities: np.ndarray,
+    readings: Sequence[np.ndarray],
+    options: AggregateOptions,
+) -> Lesson:
     rows, kind = np.flatnonzero(labels.gold >= 0), options.gold_kind
     right = items.winners(probabilities[rows])[np.arange(len(rows)), labels.gold[rows]]
     use = GoldUse(
