@@ -24,6 +24,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 import labelsep
+from labelsep.workflows.advise.options import Learning
+from labelsep.workflows.advise.trials import TuningGrid
 
 _SIZES, _NUM_FEATURES, _NUM_CLASSES = (25_000, 50_000, 100_000), 384, 10
 
@@ -37,8 +39,8 @@ def simulated(num_items: int) -> tuple[np.ndarray, np.ndarray]:
     return crowds.simulate(rng, classes, 0.4, "unequal", (1, 7)), features
 
 
-def time_advise(votes: np.ndarray, features: np.ndarray) -> tuple[float, float, pd.DataFrame]:
-    """The seconds and peak megabytes from files to the report and the model, and the grid that was tried."""
+def time_advise(votes: np.ndarray, features: np.ndarray) -> tuple[float, float, int]:
+    """The seconds and peak megabytes from files to the report and the model, and the number of candidates."""
     with tempfile.TemporaryDirectory() as folder:
         item, annotator = np.nonzero(votes >= 0)
         table = pd.DataFrame({"item": item, "annotator": annotator, "label": votes[item, annotator]})
@@ -46,14 +48,15 @@ def time_advise(votes: np.ndarray, features: np.ndarray) -> tuple[float, float, 
         np.save(f"{folder}/features.npy", features)
         flags = [f"--labels={folder}/labels.csv", f"--features={folder}/features.npy", f"--workdir={folder}/run"]
         _, seconds, megabytes = run_process(["-m", "labelsep.main", "advise", *flags])
-        return seconds, megabytes, pd.read_csv(f"{folder}/run/grid.csv")
+        return seconds, megabytes, len(pd.read_csv(f"{folder}/run/results.csv"))
 
 
-def time_peer(votes: np.ndarray, features: np.ndarray, grid: pd.DataFrame) -> float:
-    """The seconds of the search alone, with the penalties and the most epochs of `grid`."""
+def time_peer(votes: np.ndarray, features: np.ndarray) -> float:
+    """The seconds of the search alone, with the penalties and the most epochs that `advise` starts from."""
     labels = labelsep.aggregate(votes, method="majority").labels["label"]
-    penalties = grid.groupby("model")["l2"].unique()
-    network = MLPClassifier((64,), batch_size=128, learning_rate_init=0.003, max_iter=grid["epochs"].max())
+    grid = TuningGrid.of(Learning(), len(labels) * 4 // 5, len(labels))
+    penalties = {name: np.array(own) for name, own in grid.penalties.items()}
+    network = MLPClassifier((64,), batch_size=128, learning_rate_init=0.003, max_iter=grid.epochs[-1])
     search = [
         {"model": [LogisticRegression()], "model__C": 1 / (len(labels) * penalties["linear"])},
         {"model": [network], "model__alpha": 128 * penalties["mlp"]},
@@ -72,8 +75,7 @@ def main() -> None:
     print("| Data | Items | Features | Seconds | Peak MB | scikit-learn, one candidate | Speed per candidate |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     for name, (votes, features) in [*sets.items(), *(("Simulated", simulated(size)) for size in _SIZES)]:
-        seconds, megabytes, grid = time_advise(votes, features)
-        peer, candidates = time_peer(votes, features, grid), len(grid.groupby(["treatment", "loss"]))
+        (seconds, megabytes, candidates), peer = time_advise(votes, features), time_peer(votes, features)
         cells = [f"{x:,.0f}" for x in (*features.shape, seconds, megabytes)]
         print(f"| {name} | {' | '.join(cells)} | {peer:.1f} | {candidates * peer / seconds:.1f} |", flush=True)
 

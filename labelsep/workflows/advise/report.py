@@ -240,9 +240,11 @@ def _sections(results: AdviceResults) -> list[Section]:
         f"{judge}. All candidates meet the same items, so their differences are more precise than the scores. The "
         "table shows one standard error."
     )
+    if raced := int(np.sum(results.results["num_folds"] < results.num_folds)):
+        scores += f" The table's last {count(raced, 'row')} dropped out after one fold, so those errors are larger."
     tuning = (
-        f"The score of {results.treatment} with {results.loss} at every setting. The ring marks the one chosen, "
-        "which is the best once each is blended with its neighbours. grid.csv has every candidate's."
+        f"The score of {results.treatment} with {results.loss} at each setting that ran in all folds. The ring marks "
+        "the one chosen, which is the best once each is blended with its neighbours. grid.csv has the others'."
     )
     measure = MEASURES[results.measure]
     ranking = Figure("candidates.png", figures.candidates(results, measure)) if len(results.results) > 1 else None

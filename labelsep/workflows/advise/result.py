@@ -57,7 +57,7 @@ class AdviceResults(Displayed):
         measure: What the candidates were compared by.
         estimated_score: The `value`, `low` and `high` of that measure.
         results: A row per treatment and loss at its best setting: the chosen one, then the others by score.
-        grid: A row per treatment, loss and setting.
+        grid: A row per treatment, loss and setting that ran in all folds.
         margin: The chosen candidate's lead over the best other one; negative if the default was kept against a
             challenger, and NaN if it had none.
         margin_error: The paired standard error of that.

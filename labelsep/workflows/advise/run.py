@@ -11,7 +11,7 @@ from labelsep.inputs.features import Examples
 from labelsep.inputs.options import TFIDF
 from labelsep.methods import LOSSES, Method
 from labelsep.treatments import TREATMENTS
-from labelsep.workflows.advise import choice, crowd, estimate, objectives, protected, winner
+from labelsep.workflows.advise import choice, crowd, estimate, objectives, protected, race, winner
 from labelsep.workflows.advise.options import Learning
 from labelsep.workflows.advise.result import AdviceResults, FairFitResults
 from labelsep.workflows.advise.trials import Setting
@@ -37,9 +37,13 @@ def run(examples: Examples, options: Learning, *, compare: bool) -> tuple[Advice
         if examples.grouping:
             study.group_noise = protected.check(study)
         methods = _losses_alone(options.methods) if study.single and compare else list(options.methods)
+        heat = race.run(study, methods, _defaults(study, methods))
+        methods, folds = heat.finalists, study.folds[0 if heat.started is None else 1 :]
         afterwards = 2 if study.single else 1 + winner.ROUNDS
-        progress.reset((len(methods) * study.grid.num_runs + afterwards) * study.num_folds + 1)
-        predictions = study.predictions(methods)
+        progress.reset(len(methods) * study.grid.num_runs * len(folds) + afterwards * study.num_folds + 1)
+        predictions = study.predictions(methods, folds)
+        if heat.started is not None:
+            predictions += heat.started
         chosen, rechosen = _choose(study, methods, predictions)
         method, setting = methods[chosen.method], study.grid.settings[chosen.settings[chosen.method]]
         probabilities, temperature, witness = winner.validated(study, method, setting)
@@ -48,7 +52,7 @@ def run(examples: Examples, options: Learning, *, compare: bool) -> tuple[Advice
 
     estimator = estimate.Estimator(study, probabilities.argmax(axis=1), witness, rechosen)
     accuracy, score = estimator.score("accuracy"), estimator.score(options.measure)
-    table = _results(study, methods, chosen, predictions)
+    table = _results(study, heat, chosen, predictions)
     margin, margin_error = np.nan, np.nan
     if len(table) > 1:
         margin, margin_error = -float(table["difference"].iloc[1]), float(table["difference_error"].iloc[1])
@@ -124,11 +128,16 @@ def _rank(kind: str, preferred: Iterable[str]) -> int:
     return [*preferred, kind].index(kind)
 
 
-def _choose(study: Study, methods: list[Method], predictions: np.ndarray) -> tuple[choice.Choice, np.ndarray]:
-    """Returns the choice, and `[N]` predictions without selection bias: each fold's use a choice made without it."""
+def _defaults(study: Study, methods: list[Method]) -> list[int]:
+    """Returns the positions of the methods that are preferred, unless another is clearly better."""
     first_loss = "forward" if study.single and study.plateaus.clear.any() else "ce"
     ranks = [(_rank(x.treatment.kind, _PREFERRED), x.loss.kind != first_loss, x.loss.kind != "ce") for x in methods]
-    defaults = [place for place, rank in enumerate(ranks) if rank == min(ranks)]
+    return [place for place, rank in enumerate(ranks) if rank == min(ranks)]
+
+
+def _choose(study: Study, methods: list[Method], predictions: np.ndarray) -> tuple[choice.Choice, np.ndarray]:
+    """Returns the choice, and `[N]` predictions without selection bias: each fold's use a choice made without it."""
+    defaults = _defaults(study, methods)
 
     def among(kept: np.ndarray) -> choice.Choice:
         gold = study.gold.among(kept) if study.gold and kept[study.gold.rows].any() else None
@@ -156,18 +165,31 @@ def _plainest(study: Study, predictions: np.ndarray, best: Setting) -> Setting:
     return best if scores[0] - scores[1] > _CLEAR * np.linalg.norm(deviations[0] - deviations[1]) else rival
 
 
-def _results(study: Study, methods: list[Method], chosen: choice.Choice, predictions: np.ndarray) -> pd.DataFrame:
-    tuned, settings_ = predictions[np.arange(len(methods)), chosen.settings], study.grid.settings
-    rows = [(*method.names, *settings_[k]) for method, k in zip(methods, chosen.settings, strict=True)]
-    table = pd.DataFrame(rows, columns=["treatment", "loss", "model", "l2", "epochs"]).assign(
-        score=chosen.scores,
-        standard_error=np.linalg.norm(chosen.deviations, axis=1),
-        difference=chosen.scores - chosen.scores[chosen.method],
-        difference_error=np.linalg.norm(chosen.deviations - chosen.deviations[chosen.method], axis=1),
-        agreement=study.truth._replace(weights=study.folds[0].crowd.shares, measure="accuracy").of(tuned),
-        chosen=np.arange(len(methods)) == chosen.method,
+def _results(study: Study, heat: race.Heat, chosen: choice.Choice, predictions: np.ndarray) -> pd.DataFrame:
+    """Returns a row per method. One that a race dropped is compared with the chosen one in the first fold alone."""
+    tuned, labels = predictions[np.arange(len(predictions)), chosen.settings], study.gold or study.truth
+
+    def compared(entries: list[tuple[Method, int, np.ndarray]], kept: np.ndarray, num_folds: int) -> pd.DataFrame:
+        own = np.stack([tuned[chosen.method], *(classes for *_, classes in entries)])
+        scores, deviations = labels.among(kept).jackknife(own, study.examples.groups)
+        votes = study.truth._replace(weights=study.folds[0].crowd.shares, measure="accuracy").among(kept)
+        rows = [(*method.names, *study.grid.settings[best]) for method, best, _ in entries]
+        return pd.DataFrame(rows, columns=["treatment", "loss", "model", "l2", "epochs"]).assign(
+            score=scores[1:] + (chosen.scores[chosen.method] - scores[0]),
+            standard_error=np.linalg.norm(deviations[1:], axis=1),
+            difference=scores[1:] - scores[0],
+            difference_error=np.linalg.norm(deviations[1:] - deviations[0], axis=1),
+            agreement=votes.of(own[1:]),
+            chosen=[method is heat.finalists[chosen.method] for method, *_ in entries],
+            num_folds=num_folds,
+        )
+
+    finalists = list(zip(heat.finalists, chosen.settings, tuned, strict=True))
+    parts = [compared(finalists, np.ones(tuned.shape[1], bool), study.num_folds)]
+    parts += [compared(heat.dropped, ~study.folds[0].train, 1)] if heat.dropped else []
+    return pd.concat(parts).sort_values(
+        ["chosen", "num_folds", "score"], ascending=False, kind="stable", ignore_index=True
     )
-    return table.sort_values(["chosen", "score"], ascending=False, kind="stable", ignore_index=True)
 
 
 def _grid(study: Study, methods: list[Method], predictions: np.ndarray) -> pd.DataFrame:

@@ -24,6 +24,7 @@ _CPU_WIDTH = 16
 _TERMS = 100  # About how many of the TF-IDF features one text has. The others do not move its logits.
 # For each network: the weakest penalty times the number of items, the strongest penalty, and how many are tried.
 _PENALTIES = {"linear": (0.5, 1.0, 8), "mlp": (1.0, 0.1, 4)}
+_SPARSE_PENALTIES = 4  # Like an MLP, a model of TF-IDF has so many weights that each run is slow.
 
 
 class Setting(NamedTuple):
@@ -42,12 +43,14 @@ class TuningGrid(NamedTuple):
     batch_size: int
 
     @classmethod
-    def of(cls, options: Learning, num_items: int, num_rows: int) -> "TuningGrid":
+    def of(cls, options: Learning, num_items: int, num_rows: int, *, is_sparse: bool = False) -> "TuningGrid":
         """Returns a grid for training on `num_items` of `num_rows` items. What the user has set is kept."""
         penalties = {}
         for network in options.networks:
             weakest, strongest, size = _PENALTIES[network]
-            ladder = np.geomspace(min(weakest / num_items, strongest / 100), strongest, size)
+            ladder = np.geomspace(
+                min(weakest / num_items, strongest / 100), strongest, _SPARSE_PENALTIES if is_sparse else size
+            )
             penalties[network] = tuple(float(f"{l2:.2g}") for l2 in ladder) if options.l2 is None else (options.l2,)
         size = batch_size(options, num_rows)
         steps, steps_per_epoch = np.clip(num_items, _FEW_STEPS, _STEPS), -(-num_items // size)

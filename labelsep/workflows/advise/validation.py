@@ -48,7 +48,7 @@ class Study:
         single: Whether there is hardly more than one label per item.
         voted: `[N]` the plain vote.
         fold_of: `[N]` each item's fold.
-        grid: The settings to try.
+        grid: The settings to try. A race narrows them.
         group_noise: With a protected attribute, what `protected.check` found.
     """
 
@@ -65,9 +65,10 @@ class Study:
         voted = np.where(decided.tied, -1, decided.label)  # Random tie-breaks would tie the folds to class names.
         self.num_folds = min(options.num_folds, int(examples.groups.max()) + 1)
         self.fold_of = folds.deal(examples.groups, voted, self.num_folds, np.random.default_rng(options.seed))
-        self.grid = TuningGrid.of(options, len(voted) * (self.num_folds - 1) // self.num_folds, len(voted))
         self.trainer = FoldTrainer(options, len(self.labels.classes), np.bincount(self.fold_of).max(), tick)
         self.encoding = self.encode(np.ones(len(voted), bool))
+        num_trained = len(voted) * (self.num_folds - 1) // self.num_folds
+        self.grid = TuningGrid.of(options, num_trained, len(voted), is_sparse=self.encoding.is_sparse)
         if not self.encoding.varies:
             raise InputError(
                 f"No feature in {examples.features.source} differs between items, so nothing can be learnt."
@@ -118,10 +119,10 @@ class Study:
         """Returns a candidate's objective in a fold."""
         return objectives.build(fold.crowd, fold.train, method, self.options.seed, self.options.measure)
 
-    def predictions(self, methods: list[Method]) -> np.ndarray:
-        """Returns each item's class from the models that did not train on it, as `[methods, settings, N]`."""
-        found = np.empty((len(methods), len(self.grid.settings), len(self.fold_of)), np.int16)
-        for fold in self.folds:
+    def predictions(self, methods: list[Method], folds: list[Fold]) -> np.ndarray:
+        """Returns `[methods, settings, N]` classes for the items that these folds hold out, and 0 for the others."""
+        found = np.zeros((len(methods), len(self.grid.settings), len(self.fold_of)), np.int16)
+        for fold in folds:
             split, build = self.split(fold.train, fold.encoding), functools.partial(self.objective, fold)
             found[..., ~fold.train] = self.trainer.sweep(split, self.grid, methods, build)
         return found
@@ -184,9 +185,9 @@ class Study:
         if num_gold and self._why_not_gold:
             notices.append(f"The gold answers are trained on, but not scored on, as {self._why_not_gold}.")
         elif num_gold and self.gold is None:
+            size = count(int(np.sum(self._sample >= 0)), "item")
             notices.append(
-                f"The gold answers for {count(int(np.sum(self._sample >= 0)), 'item')} are too few to score on, which takes {LEAST_GOLD} "
-                "in two groups or more."
+                f"The gold answers for {size} are too few to score on, which takes {LEAST_GOLD} in two groups or more."
             )
         if self.gold and len(absent := self.labels.classes[self.gold.weights.sum(axis=0) == 0]):
             notices.append(f"No gold item is of the class {listing(absent)}, so the scores leave that out.")

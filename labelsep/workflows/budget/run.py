@@ -140,7 +140,7 @@ class _Draw:
 
 def _measure(study: Study, draws: list[_Draw], total: int, per_item: int) -> dict[str, Any]:
     """Returns one design's score at its best setting, and its jackknife deviations by item and by fold."""
-    grid = TuningGrid.of(study.options, total // per_item, len(study.fold_of))
+    grid = TuningGrid.of(study.options, total // per_item, len(study.fold_of), is_sparse=study.encoding.is_sparse)
     predictions = np.stack([draw.predictions(study, grid, total // per_item, per_item) for draw in draws])
 
     def best(kept: np.ndarray) -> int:

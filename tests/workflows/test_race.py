@@ -1,0 +1,41 @@
+"""Racing, on simulated crowds that are small enough for a test."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import labelsep
+from labelsep.workflows.advise import race
+from labelsep.workflows.advise.trials import TuningGrid
+
+GRID = TuningGrid({"linear": (0.1, 1.0), "mlp": (0.01, 0.1)}, (1, 2), 16)
+NOISE = 0.01 * np.eye(8)  # Any two settings' difference has a standard error of 0.014.
+
+
+@pytest.mark.parametrize(
+    ("scores", "kept"),
+    [
+        ((0.5, 0.6, 0.8, 0.5, 0.7, 0.7, 0.7, 0.7), {"linear": (1.0,)}),
+        ((0.5, 0.6, 0.8, 0.5, 0.7, 0.79, 0.78, 0.7), {"linear": (1.0,), "mlp": (0.01,)}),
+        ((0.5, 0.6, 0.5, 0.5, 0.9, 0.7, 0.7, 0.89), {"linear": (0.1,), "mlp": (0.01, 0.1)}),
+    ],
+)
+def test_the_best_run_stays_with_a_close_second_and_the_best_linear_one(scores, kept):
+    assert race._narrowed(GRID, np.array(scores), NOISE).penalties == kept
+
+
+@pytest.mark.slow
+def test_a_race_reports_every_candidate_and_its_finalists_score_as_without_it(make_crowd, monkeypatch):
+    crowd, options = make_crowd(num_items=1000), {"model": "linear", "l2": 0.01, "folds": 3, "method": "one_coin"}
+    whole = labelsep.advise(crowd.votes, crowd.features, losses=("ce", "peer"), **options)
+    monkeypatch.setattr(race, "LEAST_ITEMS", 1000)
+    raced = labelsep.advise(crowd.votes, crowd.features, losses=("ce", "peer"), **options)
+    before, after = (x.results.set_index(["treatment", "loss"]) for x in (whole, raced))
+    finalists, dropped = (after[after["num_folds"] == size] for size in (3, 1))
+    assert sorted(after.index) == sorted(before.index)
+    assert {("likelihood", "ce"), ("majority", "ce")} <= set(finalists.index)
+    assert len(finalists) <= 5
+    pd.testing.assert_frame_equal(finalists, before.loc[finalists.index], atol=0.005)
+    assert (abs(dropped["score"] - before["score"][dropped.index]) < 3 * dropped["difference_error"]).all()
+    assert crowd.accuracy(raced.model) > crowd.accuracy(whole.model) - 0.01
+    assert "dropped out after one fold" in raced.to_html()
