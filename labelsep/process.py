@@ -6,9 +6,11 @@ These changes last until the process ends, so nothing that is imported as a libr
 import contextlib
 import ctypes
 import gc
+import io
 import os
 import platform
 import re
+import sys
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -39,6 +41,8 @@ def prepare() -> Callable[[], None]:
         _keep_freed_memory()
 
     use_devices(cores)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A Windows code page lacks most of the characters in users' names.
+        sys.stdout.reconfigure(errors="backslashreplace")
     _keep_compiled_programs()
     silence.ignore_abandoned_work()
     # Imports, tracing and plotting make millions of long-lived objects. Scanning them less often, and not at all on

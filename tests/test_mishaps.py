@@ -19,7 +19,7 @@ pytestmark = pytest.mark.slow
 
 def start(*arguments, before=()):
     command = [*before, sys.executable, "-B", "-c", MAIN, *arguments, "--workdir=out"]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, errors="replace")
 
 
 def end(process):
@@ -75,3 +75,12 @@ def test_a_second_run_into_the_workdir_and_then_ctrl_c(cli):
         first.kill()
     assert (status, results()) == (130, earlier)
     assert "Interrupted. Earlier results are intact" in error
+
+
+def test_a_console_that_lacks_the_characters_of_a_class(cli, monkeypatch):
+    Path("votes.csv").write_text("item,annotator,label\n1,a,猫\n1,b,猫\n2,a,犬\n2,b,犬\n", encoding="utf-8")
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    process = start("aggregate", "--labels=votes.csv", "--config.aggregation.method=majority", "--config.report=False")
+    printed, error = process.communicate(timeout=120)
+    assert (process.returncode, error, "\\u732b" in printed) == (0, "", True)
+    assert "猫" in Path("out/labels.csv").read_text(encoding="utf-8")

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from reviews import reviews, votes
 
 from labelsep import config
 
@@ -38,6 +39,10 @@ def test_it_runs_outside_the_checkout(form, built, tmp_path):
     command = ["aggregate", f"--labels={ROOT / 'tests/exports/long.csv'}"]
     if form == "*.whl":
         command = ["breast", "--config.train.epochs=1", "--config.num_seeds=1"]
+    elif form == "*.tar.gz":
+        votes(reviews()).to_csv(tmp_path / "reviews.csv", index=False)
+        command = ["fit", "--labels=reviews.csv", "--config.features.encoder=tfidf", "--config.validation.folds=2"]
+        command += ["--config.train.l2=0.01", "--config.aggregation.method=one_coin"]
     printed = subprocess.check_output([sys.executable, "-c", SCRIPT, *command], cwd=tmp_path, text=True)
     assert printed.splitlines()[0].split() == list(config.presets())
     assert "Made by labelsep" in (tmp_path / "runs" / command[0] / "report.html").read_text(encoding="utf-8")

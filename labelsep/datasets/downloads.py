@@ -3,14 +3,21 @@
 import hashlib
 import http.client
 import os
+import ssl
+import time
+import urllib.error
 import urllib.request
 from pathlib import Path
 
+import filelock
 import platformdirs
 from tqdm import tqdm
 
-from labelsep import _atomic, _folders
+from labelsep import _folders
 from labelsep.errors import InputError
+
+_PAUSES = (1, 2, 4, 8)  # Seconds between attempts.
+_BUSY = (408, 429, 500, 502, 503, 504)
 
 
 def cache() -> Path:
@@ -27,24 +34,66 @@ def find(name: str) -> Path | None:
 
 
 def locate(name: str, url: str, sha256: str) -> Path:
-    """Finds a file, or else downloads it."""
+    """Finds a file, or else downloads it. Of several processes that need it, one downloads it and the others wait."""
     if path := find(name):
         return path
-    preferred = _preferred() / name
-    remedy = f"Download {url}\nand save it as {preferred}, or set LABELSEP_DATA_DIR to a folder that has {name}."
-    try:
-        with urllib.request.urlopen(url, timeout=20) as response:
-            content, size = bytearray(), int(response.headers.get("Content-Length", 0))
-            with tqdm(desc=name, total=size, unit="B", unit_scale=True, disable=None, leave=False) as progress:
-                while block := response.read(2**20):
-                    content += block
-                    progress.update(len(block))
-    except (OSError, http.client.HTTPException) as error:
-        raise InputError(f"{name} is missing, and could not be downloaded: {error}\n{remedy}") from error
-    if hashlib.sha256(content).hexdigest() != sha256:
-        raise InputError(f"{name} is missing, and its download has the wrong checksum.\n{remedy}")
-    _atomic.write_all({cache() / name: bytes(content)})
-    return cache() / name
+    path, partial = cache() / name, cache() / f"{name}.part"
+    remedy = (
+        f"Download {url}\nand save it as {_preferred() / name}, or set LABELSEP_DATA_DIR to a folder that has {name}."
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(f"{path}.lock"):
+        if path.exists():
+            return path
+        if error := _download(url, partial):
+            if partial.exists():
+                raise InputError(
+                    f"{name} is missing, and its download was cut off after {partial.stat().st_size:,} bytes: {error}\n"
+                    f"The same command goes on from there. Or else: {remedy}"
+                ) from error
+            raise InputError(f"{name} is missing, and could not be downloaded: {error}\n{remedy}") from error
+        with partial.open("rb") as file:
+            is_sound = hashlib.file_digest(file, "sha256").hexdigest() == sha256
+        if not is_sound:
+            partial.unlink()
+            raise InputError(f"{name} is missing, and its download has the wrong checksum.\n{remedy}")
+        return partial.replace(path)
+
+
+def _download(url: str, partial: Path) -> Exception | None:
+    """Completes a file, and tries again after a fault that may pass. Returns the last fault if it gives up."""
+    fault: Exception | None = None
+    for pause in (0, *_PAUSES):
+        time.sleep(pause)
+        try:
+            _continue(url, partial)
+            return None
+        except urllib.error.HTTPError as error:
+            if error.code not in _BUSY:  # A range past the end means that nothing is missing.
+                return None if error.code == http.HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE else error
+            fault = error
+        except urllib.error.URLError as error:
+            if not isinstance(error.reason, ConnectionError | TimeoutError):
+                return error
+            fault = error
+        except (http.client.HTTPException, ssl.SSLError, ConnectionError, TimeoutError) as error:
+            fault = error
+    return fault
+
+
+def _continue(url: str, partial: Path) -> None:
+    """Asks for the rest of a file. A server may send all of it instead."""
+    start = partial.stat().st_size if partial.exists() else 0
+    request = urllib.request.Request(url, headers={"Range": f"bytes={start}-"} if start else {})
+    with urllib.request.urlopen(request, timeout=20) as response:
+        start = start if response.status == http.HTTPStatus.PARTIAL_CONTENT else 0
+        size = start + int(response.headers.get("Content-Length", 0))
+        bar = tqdm(desc=partial.stem, initial=start, total=size, unit="B", unit_scale=True, disable=None, leave=False)
+        with bar, partial.open("ab" if start else "wb") as file:
+            while block := response.read(2**16):
+                bar.update(file.write(block))
+            if file.tell() < size:
+                raise ConnectionError("the server closed the connection")
 
 
 def damaged(path: Path, url: str, cause: str) -> InputError:

@@ -90,7 +90,7 @@ def test_a_failed_download_gives_the_address_and_the_folder(local, archive, offl
     status, _, error = cli("german")
     assert status == 2
     assert all(part in error for part in (cause, uci.ARCHIVE + "table", str(local)))
-    assert not offline.exists()
+    assert not [path for path in offline.rglob("*") if path.is_file() and path.stat().st_size]
     assert not (tmp_path / "runs").exists()
 
 

@@ -189,3 +189,13 @@ def test_copies_of_a_text_stay_in_one_fold_and_empty_texts_do_not():
     texts = [TEXTS[5].upper() + " ", "", "", *TEXTS[3:]]
     together = folds.together(join(pd.DataFrame({"text": texts, "price": np.arange(24) / 7}), NUMBERED))
     assert (together[0] == together[5], len(set(together))) == (True, 23)
+
+
+@pytest.mark.parametrize("fault", [RuntimeError("CAS service error"), OSError(28, "No space left on device")])
+def test_a_fault_of_the_hubs_storage_is_a_clear_error(monkeypatch, fault):
+    def download(*_, **__):
+        raise fault
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    with pytest.raises(InputError, match=f"(?s)download of config.json .* failed: .*{fault.args[-1]}.*free space"):
+        labelsep.embed(["the soup was great"], encoder="intfloat/e5-small-v2")

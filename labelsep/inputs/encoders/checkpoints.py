@@ -255,7 +255,7 @@ class Checkpoint:
         return f"Name {self.medium.example}, or a folder with its {self._needed}."
 
     def _download(self, name: str) -> Path:
-        from huggingface_hub import errors, hf_hub_download
+        from huggingface_hub import constants, errors, hf_hub_download
 
         try:
             return Path(hf_hub_download(self.name, name, revision=self.revision or None))
@@ -272,5 +272,9 @@ class Checkpoint:
             raise InputError(
                 f"The model {self.name} is neither a folder nor open on Hugging Face's hub.\n{self._remedy}"
             ) from error
-        except errors.HTTPError as error:
-            raise InputError(f"The download of {name} for the model {self.name} failed: {error}\nTry again.") from error
+        except Exception as error:  # The client of the hub's storage raises nothing more specific.
+            raise InputError(
+                f"The download of {name} for the model {self.name} failed: {error}\nCheck the connection and the free "
+                f"space in {constants.HF_HUB_CACHE}, and try again. If a firewall blocks the hub's storage, name a "
+                f"folder with a copy of the model's {self._needed}."
+            ) from error
