@@ -62,11 +62,11 @@ def large(root: Path) -> Corpus:
 
 
 _RUNS = {
-    "sentiment": (sentiment, "auto", ()),
-    "cebab": (cebab, "auto", ()),
-    "sentiment-tfidf": (sentiment, "tfidf", ()),
-    "cebab-tfidf": (cebab, "tfidf", ()),
-    "large-tfidf": (large, "tfidf", ("--config.losses=ce", "--config.treatments=majority,likelihood")),
+    "sentiment": (sentiment, "auto"),
+    "cebab": (cebab, "auto"),
+    "sentiment-tfidf": (sentiment, "tfidf"),
+    "cebab-tfidf": (cebab, "tfidf"),
+    "large-tfidf": (large, "tfidf"),
 }
 
 
@@ -76,14 +76,14 @@ def main() -> None:
     parser.add_argument("runs", nargs="*", default=list(_RUNS), help=f"Some of {', '.join(_RUNS)}.")
     print("| Run | Texts | Test texts | Test accuracy | Seconds of advise | Peak MB |\n|---|--:|--:|--:|--:|--:|")
     for name in parser.parse_args().runs:
-        read, encoder, flags = _RUNS[name]
+        read, encoder = _RUNS[name]
         corpus, command = read(Path(os.environ.get("LABELSEP_DATA_DIR", ""))), ["-m", "labelsep.main"]
         with tempfile.TemporaryDirectory() as folder:
             corpus.labels.to_csv(f"{folder}/labels.csv", index=False)
             corpus.texts.rename("text").rename_axis("item").to_csv(f"{folder}/texts.csv")
             corpus.test["text"].rename_axis("item").to_csv(f"{folder}/new.csv")
             given = [f"--labels={folder}/labels.csv", f"--features={folder}/texts.csv", f"--workdir={folder}/advise"]
-            options = [f"--config.features.encoder={encoder}", *corpus.flags, *flags]
+            options = [f"--config.features.encoder={encoder}", *corpus.flags]
             _, seconds, megabytes = run_process([*command, "advise", *given, *options])
             given = [f"--model={folder}/advise", f"--features={folder}/new.csv", f"--workdir={folder}/predict"]
             run_process([*command, "predict", *given])
