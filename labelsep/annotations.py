@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-# A column of the review list, and its value for the items that were listed for being in doubt.
-LISTED_AS, DOUBTFUL = "listed_as", "doubtful"
+# Of the review list: the column for the right answer, and the one that says why an item is there, with its values.
+ANSWER, LISTED_AS, DOUBTFUL, OTHER_GOLD = "correct_label", "listed_as", "doubtful", "gold"
 
 
 class Arrivals(NamedTuple):
@@ -64,6 +64,8 @@ class Annotations:
     notices: tuple[str, ...]
     question: str = ""
     _choice: str = ""  # If the classes say whether this choice was made.
+    _choices: tuple[str, ...] = ()  # All the choices, of which that is one.
+    _unread: frozenset[str] = frozenset()  # The source's other questions.
     _arrivals: Arrivals | None = None  # If the labels came in several batches.
     _reviewed: pd.Index | None = None  # The items whose gold answers a review list asked for.
     _has_other_columns: bool = False  # Whether the source may also hold the items' text.

@@ -14,6 +14,7 @@ from labelsep.inputs.files import Cells
 from labelsep.inputs.files.cells import lookup, natural_order, texts
 from labelsep.inputs.files.names import count, listing, quote
 
+_MANY_ITEMS = 10
 _UPLOAD = r"^(.*/)?upload/\d+/[0-9a-f]{8}-"
 
 
@@ -73,7 +74,14 @@ def first_number(items: pd.Index, num_rows: int) -> int | None:
 
 
 def check_one_pairing(annotations: Annotations, num_rows: int, source: str) -> None:
-    """Refuses rows without ids that could follow either the order of a frame of labels or its index."""
+    """Refuses rows without ids that could count from 0 or 1, or follow either a frame's order or its index."""
+    size = len(annotations.items) + len(annotations.unlabelled_items)
+    items = annotations.items.append(annotations.unlabelled_items)
+    if _MANY_ITEMS <= size < num_rows and first_number(items, size) == 1 and not annotations._shuffled_rows:
+        raise InputError(
+            f"{source} has {num_rows:,} rows and no ids, and the items run from 1 to {size:,}, so its first row could "
+            "be item 0 or item 1.\nGive it ids, in a column 'item' or in an array 'ids' of an .npz file."
+        )
     if num_rows and num_rows == annotations._shuffled_rows:
         raise InputError(
             f"{source} has no ids, and the labels' index is shuffled or has gaps, so rows could pair in two ways.\n"

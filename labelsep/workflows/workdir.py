@@ -26,7 +26,8 @@ _SOMETIMES = {
     "aggregate": ("rates", "agreement", "pairs", "judges", "questions", "scorecard", "next_batch", "batches"),
     "advise": ("next_batch",),
 }
-_REVIEW = "review.csv"  # People type into it, so it is never replaced once it has changed.
+_REVIEW = "review.csv"
+_TYPED_INTO = (_REVIEW, "next_batch.csv")  # Neither is replaced once it has changed.
 
 
 @contextlib.contextmanager
@@ -73,8 +74,9 @@ def deliver(workdir: Path, config: ConfigDict, report: Report, outputs: Collecti
     The last line names the report's main files and its page, or `results.csv` if it has neither, and ends with `hint`.
     """
     files = writer.files(report, with_page=config.get("report", False), vectors=_vectors(config))
-    if _REVIEW in files and (kept := _keep_answers(workdir)):
-        hint += f"\nThe earlier {_REVIEW} had been edited, and is now {kept}."
+    for name in _TYPED_INTO:
+        if name in files and (kept := _keep_answers(workdir, name)):
+            hint += f"\nThe earlier {name} had been edited, and is now {kept}."
     publish(workdir, config, files, outputs)
     names = [*report.main_files, writer.PAGE] if writer.PAGE in files else report.main_files or ["results.csv"]
     paths = ", ".join(str(workdir / name) for name in names)
@@ -89,7 +91,7 @@ def publish(workdir: Path, config: ConfigDict, files: dict[str, bytes], outputs:
         **config.to_dict(),
         "format": _FORMAT,
         "files": sorted(files),
-        **({"review_digest": hashlib.sha256(files[_REVIEW]).hexdigest()} if _REVIEW in files else {}),
+        "digests": {name: hashlib.sha256(files[name]).hexdigest() for name in _TYPED_INTO if name in files},
         "num_devices": jax.device_count(),
         "num_processes": jax.process_count(),
         "device": jax.local_devices()[0].device_kind,
@@ -111,12 +113,12 @@ def _vectors(config: Any) -> tuple[str, ...]:
     return _options.read(settings.Page, {"figures": config.get("figures", ())}).formats
 
 
-def _keep_answers(workdir: Path) -> Path | None:
-    """Moves a review list aside unless it is as the last run wrote it, and returns where it went."""
-    path = workdir / _REVIEW
-    if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() == _record(workdir).get("review_digest"):
+def _keep_answers(workdir: Path, name: str) -> Path | None:
+    """Moves a list aside unless it is as the last run wrote it, and returns where it went."""
+    path, digest = workdir / name, _record(workdir).get("digests", {}).get(name)
+    if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() == digest:
         return None
-    return path.rename(next(x for k in itertools.count(1) if not (x := workdir / f"review-{k}.csv").exists()))
+    return path.rename(next(x for k in itertools.count(1) if not (x := path.with_stem(f"{path.stem}-{k}")).exists()))
 
 
 def _replaceable(workdir: Path, outputs: Collection[str]) -> list[str]:

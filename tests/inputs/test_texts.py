@@ -199,3 +199,22 @@ def test_a_fault_of_the_hubs_storage_is_a_clear_error(monkeypatch, fault):
     monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
     with pytest.raises(InputError, match=f"(?s)download of config.json .* failed: .*{fault.args[-1]}.*free space"):
         labelsep.embed(["the soup was great"], encoder="intfloat/e5-small-v2")
+
+
+@pytest.mark.parametrize("header", ["comment", "comment_text", "why", "annotator_text", "label_description"])
+@pytest.mark.parametrize("as_features", [False, True])
+def test_with_one_label_an_item_the_annotators_remarks_are_still_left_out(header, as_features):
+    remarks = {header: "I chose " + TABLE["label"] + " for " + TABLE["text"], "annotator": ["ann", "bob"] * 12}
+    table = TABLE.assign(**remarks).reset_index()
+    assert join(table if as_features else None, table).features.order == ("text",)
+
+
+def test_a_text_that_names_its_own_label_gets_a_notice():
+    telling = ("this is " + TABLE["label"] + " since " + TABLE["text"]).rename("summary")
+    assert ["name their own label" in " ".join(join(x).notices) for x in (telling, TABLE["text"])] == [True, False]
+
+
+def test_a_list_of_texts_with_bare_commas_is_refused_for_those(tmp_path):
+    (tmp_path / "texts.csv").write_text("\n".join(["text", TEXTS[0], *(f"well, {text}" for text in TEXTS[1:])]))
+    with pytest.raises(InputError, match="put quotation marks around text"):
+        join(tmp_path / "texts.csv", NUMBERED)

@@ -128,3 +128,11 @@ def test_chaosnli(real_data):
         [rated_crowds.opinions_distance(real_data("chaosnli").parent, seed) for seed in range(3)], axis=0
     )
     assert ours <= 0.165 < 0.19 < raw
+
+
+def test_a_judge_who_always_names_the_common_class_stands_in_for_nobody():
+    rng = np.random.default_rng(0)
+    unsafe = (rng.random((600, 1)) < 0.07) ^ (rng.random((600, 3)) < 0.01)
+    table = pd.DataFrame(np.where(unsafe, "unsafe", "safe"), columns=["ann", "bo", "cy"]).assign(lazy="safe")
+    found = aggregate(read_annotations(table, layout="wide"), judges=["lazy"]).judges.loc["lazy"]
+    assert (found["winning_rate"], found["stands_in"]) == (1, False)

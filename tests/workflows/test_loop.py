@@ -72,11 +72,6 @@ def test_reviewed_answers_are_no_sample_and_leave_one_as_it_was(kind):
     pd.testing.assert_frame_equal(after.rates, before.rates)
 
 
-def test_a_list_without_answers_is_no_gold():
-    with pytest.raises(labelsep.InputError, match="no gold answers"):
-        aggregate(VOTES, gold=aggregate(VOTES).review)
-
-
 def test_a_list_of_several_questions_returns_as_gold():
     both = pd.concat([VOTES.assign(question="food"), votes(TEXTS, 1).assign(question="staff")])
     review = aggregate(both).review.head(1)
@@ -152,3 +147,57 @@ def test_on_a_real_crowd_the_loop_matches_five_labels_with_four(real_data):
     steps = pd.DataFrame(labelling_loop.replay(crowd, 0, 4))
     assert steps["ours"].max() >= labelling_loop.uniform(crowd, 0)[1]
     assert (steps["ours"] - steps["vote"]).min() > -0.005
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda x: x.drop(columns="correct_label"), "no gold answers under correct_label"),
+        (lambda x: x.assign(correct_label="good").rename(columns={"correct_label": "Expert"}), "gold.label"),
+        (lambda x: x.assign(correct_label=["good", "godo", *[None] * (len(x) - 2)]), "'godo', which is no class"),
+    ],
+)
+def test_neither_the_results_own_labels_nor_a_typing_error_become_gold(edit, message):
+    with pytest.raises(labelsep.InputError, match=message):
+        aggregate(VOTES, gold=edit(aggregate(VOTES).review))
+
+
+def test_a_batch_that_was_labelled_in_place_is_kept_and_reads_as_one_label_a_row(cli):
+    VOTES.to_csv("votes.csv", index=False)
+    run, path = ["aggregate", "--labels=votes.csv", "--config.report=False"], "runs/aggregate/next_batch.csv"
+    cli(*run)
+    pd.read_csv(path).assign(label=["good", "bad"] * 10).to_csv(path, index=False)
+    assert "next_batch-1.csv" in cli(*run)[1]
+    assert labelsep.read_annotations("runs/aggregate/next_batch-1.csv").num_labels == 20
+
+
+def test_the_next_batch_holds_no_remark_and_texts_from_both_files():
+    new = pd.DataFrame({"text": TEXTS["text"], "rationale": "it is " + TEXTS["label"] + " as " + TEXTS["text"]})[40:]
+    batch = aggregate(VOTES[VOTES["item"].isin(TEXTS.index[:50])], features=new).next_batch
+    assert "rationale" not in batch
+    assert batch["text"].tolist() == TEXTS["text"][batch.index].tolist()
+
+
+@pytest.mark.parametrize(
+    ("features", "message"),
+    [
+        (list(TEXTS["text"]), "could be item 0 or item 1"),
+        (pd.DataFrame({"item": [*range(1, 60), 1], "text": TEXTS["text"].to_numpy()}), "different texts"),
+    ],
+)
+def test_texts_that_could_go_to_the_wrong_items_are_refused(features, message):
+    numbered = VOTES.assign(item=VOTES["item"].str[1:].astype(int) + 1).drop(columns="text").query("item <= 50")
+    with pytest.raises(labelsep.InputError, match=message):
+        aggregate(numbered, features=features)
+
+
+def test_a_batch_whose_ids_lost_their_zeros_is_refused():
+    padded = rounds(0.8, 2, 30).drop(columns="batch").assign(item=lambda x: x["item"].map("{:03}".format))
+    with pytest.raises(labelsep.InputError, match="item '7', and another file has '007'"):
+        labelsep.read_annotations([padded, pd.DataFrame({"item": [7], "annotator": ["zed"], "label": [1]})])
+
+
+@pytest.mark.parametrize("names", [["pilot", "main", "extra"], ["30/11/2024", "15/12/2024", "03/01/2025"]])
+def test_batches_without_numbers_go_by_the_order_of_the_rows(names):
+    table = rounds(0.7, 3).assign(batch=np.repeat(names, 300))
+    assert aggregate(table).batches.index.tolist() == names

@@ -157,7 +157,7 @@ def test_the_command_writes_a_column_of_questions(cli, table, result):
     assert status == 0
     assert "for 3 questions from 8 annotators" in printed
     for path in set(folder.glob("*.csv")) - {folder / "scorecard.csv"}:
-        assert pd.read_csv(path).columns[0] == "question", path
+        assert pd.read_csv(path).columns[0] == ("item" if path.name == "next_batch.csv" else "question"), path
     assert pd.read_csv(folder / "labels.csv")["label"].tolist() == result.labels["label"].astype(str).tolist()
     assert json.loads((folder / "summary.json").read_text())["questions"]["stars"]["scale"] == "ordinal"
     assert cli("aggregate", "--labels=votes.csv", "--config.labels.question=tone", "--config.report=False")[0] == 0

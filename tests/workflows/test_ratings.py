@@ -12,7 +12,7 @@ from rated_crowds import BELL, SKEWED, simulate
 
 import labelsep
 from labelsep import InputError, aggregate, read_annotations
-from labelsep.workflows.aggregate import scales
+from labelsep.workflows.aggregate import levels, scales
 from labelsep.workflows.aggregate.options import AggregateOptions
 
 WORDS = ("awful", "poor", "fair", "good", "superb")
@@ -220,3 +220,31 @@ def test_of_the_eleven_only_web_is_ordered(real_data):
     crowds = {name: real_crowds.read(real_data("crowd") / name) for name in real_crowds.ELEVEN}
     assert [name for name, crowd in crowds.items() if is_ordinal(crowd.table)] == ["web"]
     assert crowds["web"].score(aggregate(crowds["web"].table).probabilities)[0] >= 0.88
+
+
+def test_the_words_of_a_usual_scale_have_their_order(crowd, result):
+    words = np.array(["Strongly disagree", "Disagree", "Neither agree nor disagree", "Agree", "Strongly Agree"])
+    found = aggregate(crowd.table.assign(label=words[crowd.table["label"] - 1]))
+    assert_allclose(found.labels["score"], result.labels["score"], atol=1e-3)
+    assert found.labels["label"].tolist() == words[result.labels["label"] - 1].tolist()
+    assert found.alpha == pytest.approx(result.alpha)
+
+
+def test_classes_stand_for_their_numbers():
+    assert levels.numbers_of(["500", "1,000", "2,5", "4 stars"]).tolist() == [500, 1000, 2.5, 4]
+    assert_allclose(levels.numbers_of(["1", "2", "2/5"]), [1, 2, np.nan])
+
+
+def test_a_common_code_for_no_answer_is_off_the_scale(crowd):
+    table = crowd.table.assign(label=crowd.table["label"].mask(crowd.table.index % 3 == 0, 99))
+    with pytest.raises(InputError, match="'99', which is not on the scale"):
+        aggregate(table, scale="ordinal")
+
+
+def test_codes_beside_ratings_stay_unordered(crowd):
+    rng, rated = np.random.default_rng(0), scales.of(read_annotations(crowd.table), AggregateOptions())
+    for _ in range(20):
+        codes = read_annotations(
+            np.where(rng.random((60, 4)) < 0.7, rng.integers(1, 6, (60, 1)), rng.integers(1, 6, (60, 4)))
+        )
+        assert not scales.shared(codes, scales.of(codes, AggregateOptions()), [rated]).is_ordinal

@@ -146,13 +146,7 @@ def _ids(table: Table, annotations: Annotations, reading: Reading) -> Cells | No
 def _find(table: Table, ids: Cells, annotations: Annotations, notices: list[str]) -> list[Column]:
     """Returns the columns of the items' own text. Whatever an annotator may have written would give the label away."""
     texts = [c for c in table.columns if _prose.is_text(c, ids) and not _roles.spells_the_answer(c, annotations)]
-    remarks = [
-        column
-        for column in texts
-        if (names.is_remark(column.name) and not _prose.is_called_text(column))
-        or _prose.explains_the_answer(column)
-        or _prose.varies_within_items(column, ids)
-    ]
+    remarks = _prose.remarks(texts, ids, beside_labels=True)
     if remarks:
         notices.append(
             f"Left out the text under {headings.titles(remarks)}, which may be the annotators' remarks. If it is the "

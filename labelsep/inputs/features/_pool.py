@@ -12,6 +12,7 @@ from labelsep.errors import InputError
 from labelsep.inputs import matching
 from labelsep.inputs.features import _beside, _load, _prose, _read, _roles
 from labelsep.inputs.files import Cells, names
+from labelsep.inputs.files.cells import determines
 from labelsep.inputs.options import ItemReading, Reading
 
 
@@ -41,10 +42,17 @@ def read_items(source: Any, labels: Annotations, options: ItemReading) -> pd.Dat
     if (matching.positions(ids, labels.items) < 0).all():
         remedy = f"Name the column of ids with {names.option('item', group='features')}."
         raise matching.no_match(labels, table.source, ids, remedy)
-    columns = [column for column in table.drop([found]).columns if _prose.is_text(column, ids)]
+    columns = [c for c in table.drop([found, *_roles.remarks(table, found)]).columns if _prose.is_text(c, ids)]
+    columns = [column for column in columns if not _roles.spells_the_answer(column, labels)]
     columns = columns if options.text is None else [table.find(name, "features.text") for name in options.text]
     _prose.check_header(table, columns, found)
     _prose.check_blank_rows(table, columns, found)
+    for column in columns:
+        if not determines(ids.take(column.cells.filled), column.cells.take(column.cells.filled)):
+            raise InputError(
+                f"{table.source} has different texts under {names.quote(column.name)} for one id.\n"
+                "Give each item one text, and each text its own id."
+            )
     return from_cells(ids, {column.name: _prose.values(column.cells) for column in columns}, labels.items)
 
 
@@ -54,16 +62,17 @@ def pool(questions: Iterable[Annotations], given: pd.DataFrame | None, source: A
     Args:
         questions: The labels of each question.
         given: The user's items with any texts, or None.
-        source: What the labels were read from. Its texts are taken if none are given.
+        source: What the labels were read from. Its texts are taken for the items that are not given.
         reading: How they were read.
     """
     frames = [] if given is None else [given]
     for labels in questions:
         is_known = any(len(frame.columns) and labels.items.isin(frame.index).all() for frame in frames)
-        if labels._has_other_columns and not is_known and (given is None or given.columns.empty):
+        if labels._has_other_columns and not is_known:
             with contextlib.suppress(InputError):  # Text is only shown, so none is better than a doubtful one.
                 beside = _beside.texts_beside(labels, source, reading=reading)
-                frames = frames if beside is None else [beside, *frames]
+                if beside is not None:  # An item's first row counts, so those with text come first.
+                    frames = sorted([*frames, beside], key=lambda frame: frame.columns.empty)
         frames.append(pd.DataFrame(index=labels.unlabelled_items))
     every = pd.concat([frame for frame in frames if len(frame)] or frames[-1:])
     return every[~every.index.duplicated()].fillna("").rename_axis("item")

@@ -19,7 +19,8 @@ _TEXT_NAMES = frozenset(
     {"text", "sentence", "tweet", "review", "message", "utterance", "content", "body", "prompt", "query", "headline"}
 )
 _NO_TEXT_NAMES = frozenset({"id", "name", "filename", "path", "url", "address", "date", "time", "timestamp"})
-_REASONS = frozenset({"reason", "reasons", "reasoning", "explanation", "rationale", "justification"})
+_REASONS = frozenset({"reason", "reasons", "reasoning", "explanation", "rationale", "justification", "why"})
+_LABELLING = frozenset({"annotator", "rater", "labeler", "labeller", "worker", "coder", "label"})
 _WORD_OR_EMOJI = re.compile(r"[^\W\d_]{2}|[^\x00-\u25ff]")
 # JSON, an address, or the name of a file.
 _MACHINE_MADE = re.compile(r"""(?is)\{\s*["']|\[\s*["'{\[]|\w+://\S*$|[^.!?]*\.(jpe?g|png|gif|wav|mp[34]|txt|pdf)$""")
@@ -56,18 +57,31 @@ def is_text(column: Column, ids: Cells | None = None) -> bool:
     return is_varied and _most(column, is_wordy)
 
 
-def explains_the_answer(column: Column) -> bool:
+def remarks(texts: list[Column], ids: Cells | None, *, beside_labels: bool) -> list[Column]:
+    """Returns the columns of text that may have been written with a label, and so would give it away.
+
+    Beside the labels, that is also any `comment` or `note`, unless it is the only text and is called `comment_text`.
+    """
+    found = [c for c in texts if _explains_the_answer(c) or (ids is not None and varies_within_items(c, ids))]
+    named = [c for c in texts if beside_labels and c not in found and names.is_remark(c.name)]
+    has_other = len(texts) > len(found) + len(named)
+    return [c for c in texts if c in found or (c in named and (has_other or not is_called_text(c)))]
+
+
+def _explains_the_answer(column: Column) -> bool:
     """Returns whether a header such as `rationale` or `annotator_note` says that the text was written with a label."""
     words = names.words(column.name)
     by_annotator = names.is_remark(column.name) and names.names_person(column.name) and "user" not in words
-    return by_annotator or not _REASONS.isdisjoint(words)
+    return by_annotator or not _REASONS.isdisjoint(words) or not _LABELLING.isdisjoint(words[:-1][:1])
 
 
 def varies_within_items(column: Column, ids: Cells) -> bool:
     """Returns whether a column mostly differs between the rows of one item, as annotators' comments do."""
     rows = pd.DataFrame({"item": ids.codes, "value": column.cells.codes}).groupby("item")["value"]
     could_differ = (rows.size() > 1) & (rows.max() >= 0)
-    return bool(2 * (rows.min() != rows.max()).sum() > could_differ.sum())
+    differing = (rows.min() != rows.max()).sum()
+    is_slip = differing <= 2 and 10 * (rows.size() > 1).sum() < rows.ngroups  # An id that was used twice.
+    return bool(2 * differing > could_differ.sum() and not is_slip)
 
 
 def values(cells: Cells) -> pd.Categorical:

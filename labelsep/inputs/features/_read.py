@@ -56,7 +56,7 @@ def read(source: Any, labels: Annotations, options: FeatureReading) -> FeatureTa
     parser, left_out = _values.Parser(table), collections.defaultdict(list)
     numeric: dict[Column, _values.Numbers] = {}
     categories: dict[Column, pd.Categorical] = {}
-    prose = list(named)
+    prose, remarks = list(named), _roles.remarks(table, ids)
     for column in table.drop([ids, *named, *(column for column in groups.values() if column not in kept)]).columns:
         if isinstance(column.data, pd.Index) and column not in kept:
             continue
@@ -66,7 +66,7 @@ def read(source: Any, labels: Annotations, options: FeatureReading) -> FeatureTa
             if not (reason := _fault(column, parsed.values, ids, labels, column in kept)):
                 numeric[column] = parsed
         elif options.text is None and _prose.is_text(column, ids.cells if ids else None):
-            if not (reason := "" if column in kept else _fault_of_text(column, ids, labels)):
+            if not (reason := "" if column in kept else _fault_of_text(column, remarks, labels)):
                 prose.append(column)
         elif not (reason := _fault(column, values := _values.categories(column), ids, labels, column in kept)):
             categories[column] = values
@@ -111,7 +111,8 @@ def read_texts(source: Any, options: TextReading) -> FeatureTable:
     ids = table.find(options.item, "features.item") if options.item else _roles.find_new_ids(rest, table.columns[0])
     if wanted is None:
         found = [c for c in table.drop([ids]).columns if _prose.is_text(c, ids.cells if ids else None)]
-        found = [c for c in found if not _is_remark(c, ids)] or table.named(["text"])
+        remarks = _roles.remarks(table, ids)
+        found = [c for c in found if c not in remarks] or table.named(["text"])
     else:
         found = [table.find(name, "features.text") for name in wanted]
     if not found:
@@ -163,23 +164,21 @@ def _fault(column: Column, values: Any, ids: Column | None, labels: Annotations,
         return "answer"
     if is_coded and _roles.holds_the_classes(values, labels):
         return "answer"
-    if ids and names.is_annotator_id(column.name) and not determines(ids.cells, column.cells):
-        return "marker"
+    if names.is_annotator_id(column.name):
+        are_ours = column.cells.among(texts(labels.annotators).to_pylist()).all()
+        if are_ours or (ids and not determines(ids.cells, column.cells)):
+            return "marker"
     if is_coded:
         num_rows = ids.size if ids else len(values)
         return "unique" if len(values.categories) > max(num_rows / 2, 10) else "marker" if column.is_index else ""
     return "marker" if _roles.is_row_marker(column, values) else ""
 
 
-def _fault_of_text(column: Column, ids: Column | None, labels: Annotations) -> str:
+def _fault_of_text(column: Column, remarks: list[Column], labels: Annotations) -> str:
     """Does what `_fault` does, for a column of running text."""
     if _roles.spells_the_answer(column, labels):
         return "answer"
-    return "remark" if _is_remark(column, ids) else ""
-
-
-def _is_remark(column: Column, ids: Column | None) -> bool:
-    return _prose.explains_the_answer(column) or bool(ids and _prose.varies_within_items(column, ids.cells))
+    return "remark" if column in remarks else ""
 
 
 def assemble(

@@ -23,6 +23,7 @@ _COMMON_VALUES = frozenset({"yes", "no", "y", "n", "true", "false", "t", "f", "l
 _SERIALS = frozenset({"idx", "row", "number", "no", "nr", "key", "code"})
 _ANSWER_WORDS = frozenset({"label", "target", "true", "truth", "actual", "gold"})
 _SAMPLE_ROWS = 2000
+_NAMING = 0.5
 
 
 def find_ids(table: Table, items: pd.Index) -> Column | None:
@@ -122,8 +123,37 @@ def spells_the_answer(column: Column, labels: Annotations) -> bool:
     return bool(is_classes or is_few or is_named_like_the_answer(column, len(labels.classes)))
 
 
+def remarks(table: Table, ids: Column | None) -> list[Column]:
+    """Returns a table's columns of text that annotators may have written. It may be the labels' own file."""
+    cells = ids.cells if ids else None
+    texts = [c for c in table.drop([ids]).columns if _has_words(c) and _prose.is_text(c, cells)]
+    has_labels = bool(table.named(names.LABEL)) and any(names.is_annotator_id(c.name) for c in table.columns)
+    return _prose.remarks(texts, cells, beside_labels=has_labels)
+
+
+def _has_words(column: Column) -> bool:
+    """Looks at a column's first rows, since a table of numbers may have thousands of columns."""
+    head = column.data.iloc[:50] if hasattr(column.data, "iloc") else column.data[:50]
+    cells = Column(column.name, head).cells
+    return not len(cells.text) or bool(np.isnan(cells.numbers()).any())
+
+
+def _naming_the_label(features: FeatureTable, labels: Annotations) -> list[str]:
+    """Returns the columns of text that mostly name their own label's class, and seldom another."""
+    rows, found = slice(None, None, 1 + len(labels.item) // _SAMPLE_ROWS), []
+    patterns = [re.compile(rf"(?i)\b{re.escape(name)}\b") for name in texts(labels.classes).to_pylist()]
+    for name, own in features.texts.items():
+        written, said = own.values[labels.item[rows]], labels.label[rows]
+        hits = (
+            np.mean([bool(patterns[k].search(text[:1000])) for text, k in zip(written, classes, strict=True)])
+            for classes in (said, (said + 1) % len(patterns))
+        )
+        found += [name] if next(hits) - next(hits) > _NAMING else []
+    return found
+
+
 def suspects(features: FeatureTable, labels: Annotations) -> list[str]:
-    """Returns a notice for each numeric column that mostly equals its item's label. The column stays a feature."""
+    """Returns a notice for each column that mostly equals or names its item's label. The column stays a feature."""
     classes, notices = Cells.of(labels.classes).numbers().astype(np.float32), []
     commonest = np.bincount(labels.label, labels.weight).max() / labels.weight.sum()
     for k in np.flatnonzero(np.isin(features.numbers[:_SAMPLE_ROWS], classes).mean(axis=0) > 0.9):
@@ -133,4 +163,9 @@ def suspects(features: FeatureTable, labels: Annotations) -> list[str]:
                 f"The column {names.quote(features.names[k])} equals {share:.0%} of the labels. If it is the answer, "
                 f"leave it out with {names.option('ignore', group='features')}."
             )
+    notices += [
+        f"Most texts under {names.quote(name)} name their own label. If annotators wrote them, that is a leak: "
+        f"leave them out with {names.option('ignore', group='features')}."
+        for name in _naming_the_label(features, labels)
+    ]
     return notices[:3]

@@ -100,6 +100,10 @@ def _header_row(head: Sequence[Sequence[str]], is_known: Callable[[str], bool]) 
     filled = {k: sum(bool(cell.strip()) for cell in row) for k, row in enumerate(head) if extent(row)}
     if not filled:
         return 0
+    first = next(iter(filled))
+    is_list = extent(head[first]) == 1 and names.key(head[first][0]) in ("text", "sentence", "tweet")
+    if is_list and not any(is_known(cell) for row in head[first + 1 :] for cell in row):  # Its texts may have commas.
+        return first
     width = statistics.median_high([extent(head[k]) for k in filled if filled[k] > 1] or [1])
     spanning = [k for k in filled if extent(head[k]) >= width and filled[k] >= min(2, width - 1)]
     likely: list[int] = []

@@ -35,6 +35,7 @@ BATCH = _names("batch", "id no number name")
 TALLY = _names("n count counts freq frequency")
 BACKGROUND = _names("age gender sex consent education nativespeaker")
 MISSING = frozenset({"na", "n/a", "#n/a", "nan", "<na>", "null", "none", ".", "-", "?"})
+ERRORS = frozenset({"#n/a", "#nv", "#ref!", "#value!", "#div/0!", "#name?", "#num!", "#null!"})  # Of spreadsheets.
 
 _KNOWN = frozenset(ITEM + ANNOTATOR + LABEL + GOLD)
 _REMARKS = frozenset(

@@ -41,6 +41,7 @@ class Answers:
         notices: What was decided on the way.
         name: The question's, once it is picked, if it has one.
         choice: The choice that the answers say yes or no to, if they do.
+        choices: All the choices, of which that is one.
         is_final: Whether they are one question's, and one class each.
     """
 
@@ -62,6 +63,7 @@ class Answers:
     notices: list[str] = dataclasses.field(default_factory=list)
     name: str = ""
     choice: str = ""
+    choices: tuple[str, ...] = ()
     is_final: bool = False
 
     def __len__(self) -> int:

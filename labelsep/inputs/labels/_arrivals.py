@@ -1,5 +1,7 @@
 """Which batch each label came in: by a column such as `batch`, or by the order of the files."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -20,8 +22,15 @@ def _find(answers: Answers) -> tuple[Cells, np.ndarray] | None:
     if not cells.filled.all() or determines(cells, answers.annotator):  # The files are annotators.
         return None
     # A shell lists b10 before b2, which is not what its user means.
-    is_sorted = named or (parts and parts.sources == sorted(parts.sources))
+    is_sorted = _are_numbered(cells) if named else parts and parts.sources == sorted(parts.sources)
     return cells, natural_order(cells.text) if is_sorted else pd.unique(cells.codes)
+
+
+def _are_numbered(batches: Cells) -> bool:
+    """Returns whether the names give the order, as `b2` or `2024-11-30` does, and `pilot` or `30/11/2024` does not."""
+    written = batches.text.to_pylist()
+    is_alike = len({re.sub(r"\d+", "0", text.casefold()) for text in written}) == 1
+    return is_alike and not re.search(r"(?<!\d)\d\d?([-./])\d\d?\1\d\d", written[0])
 
 
 def of(answers: Answers) -> Arrivals | None:

@@ -73,6 +73,8 @@ def assemble(answers: Answers, repeats: str) -> Annotations:
         notices=(*answers.notices, *notices, *_unlabelled(no_items, no_annotators)),
         question=answers.name or answers.choice,
         _choice=answers.choice,
+        _choices=answers.choices,
+        _unread=answers.minor,
     )
     if answers.gold is not None:
         at = lookup(item_places, answers.item.codes)
@@ -95,6 +97,8 @@ def _labels(answers: Answers, source: str) -> tuple[Cells, dict[str, int], list[
     if too_many or (answers.weight is None and spelling.is_free_text(label, answers.item)):
         row = int(label.filled.argmax())
         remedy = _OTHER_LABELS.get(answers.layout, f"Pick a question that is a choice with {option('question')}.")
+        if np.isfinite(numbers := label.numbers()).all() and (numbers % 1).any():
+            remedy += " If they are scores, round them to about a hundred levels at most."
         limit = f" There can be at most {limits.MAX_CLASSES:,} classes." if too_many else ""
         raise InputError(
             f"{source} has free text or ids, not classes, in {answers.origin}: nearly every value is different, such "

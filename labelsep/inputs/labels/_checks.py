@@ -26,7 +26,8 @@ def check(answers: Answers, reading: Reading, table: Table) -> None:
     if not reading.item and answers.layout == "long":
         _check_crowding(answers, item, who, reading)
     _check_gold(answers)
-    if answers.layout not in ("wide", "by_annotator", "counts"):
+    _check_zeros(answers)
+    if answers.layout not in ("wide", "by_annotator", "counts") or (answers.layout == "wide" and _is_panel(item, who)):
         rows = np.flatnonzero(counted) if answers.rows is None else answers.rows[counted]
         is_same = len(table) == len(answers.rest)  # Nested records have other rows than their source.
         _contests.check(table if is_same else answers.rest, rows, item, label, reading.ignore)
@@ -36,6 +37,28 @@ def check(answers: Answers, reading: Reading, table: Table) -> None:
         _check_shared_classes(answers, item, who, label)
     if answers.layout in ("wide", "by_annotator") and answers.rows is not None:
         _check_no_header_among(answers, answers.rows[counted], label)
+
+
+def _is_panel(item: Cells, who: Cells | None) -> bool:
+    """Returns whether items have enough answers for two of their columns to be contestants, and not annotators."""
+    return who is not None and len(item) >= 3 * int(np.count_nonzero(item.counts))
+
+
+def _check_zeros(answers: Answers) -> None:
+    """Refuses an id that is `007` in one file and `7` in another, as after a spreadsheet has saved it."""
+    parts, item = answers.rest.parts, answers.item
+    if parts is None or not (is_padded := item.matches(r"^0\d+$")).any():
+        return
+    file = parts.codes if answers.rows is None else parts.codes[answers.rows]
+    padded = {text.lstrip("0") or "0": text for text in item.text.filter(is_padded).to_pylist()}
+    elsewhere = item.only(item.among(padded)).filled & ~np.isin(file, file[item.only(is_padded).filled])
+    if elsewhere.any():
+        row = int(elsewhere.argmax())
+        raise InputError(
+            f"{answers.where(row)}, has the item {names.quote(item.at(row))}, and another file has "
+            f"{names.quote(padded[item.at(row)])}. A spreadsheet may have dropped the zeros.\nWrite an item's id alike "
+            "in all files, and give different items ids that differ in more than that."
+        )
 
 
 def _check_every_file_counts(answers: Answers) -> None:

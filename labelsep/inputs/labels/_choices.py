@@ -2,16 +2,19 @@
 
 import collections
 import dataclasses
+import json
 import re
+from collections.abc import Callable, Collection
 
 import numpy as np
 
 from labelsep.errors import InputError
 from labelsep.inputs import spelling
 from labelsep.inputs.files import Cells, names
-from labelsep.inputs.files.cells import texts, trimmed
-from labelsep.inputs.labels import _questions
+from labelsep.inputs.files.cells import num_pairs, pair_codes, texts, trimmed
+from labelsep.inputs.labels import _questions, _repeats
 from labelsep.inputs.labels._answers import AmbiguousError, Answers, Way
+from labelsep.inputs.options import Reading
 
 _BRACKETS = r"\[([^\[\]]+)\]"
 _LEAST_SHARE, _MANY, _MOST = 0.01, 20, 500
@@ -137,13 +140,83 @@ def _are_choices(parts: dict[str, list[str]], joined: dict[str, list[str]], sepa
 
 
 def _yes_or_no(answers: Answers, chosen: dict[str, list[str]], choice: str, lists: str) -> Answers:
-    gold = answers.gold and has(answers.gold, choice, answers.layout, lists or "choices")
-    return dataclasses.replace(answers, answer=_says(answers.answer, chosen, choice), gold=gold, choice=choice)
+    gold = answers.gold and _says(answers.gold, _split(answers.gold, answers.layout, lists or "choices"), choice)
+    choices = tuple(sorted({name for own in chosen.values() for name in own}))
+    answer = _says(answers.answer, chosen, choice)
+    return dataclasses.replace(answers, answer=answer, gold=gold, choice=choice, choices=choices)
 
 
-def has(cells: Cells, choice: str, layout: str = "long", lists: str = "choices") -> Cells:
-    """Returns `yes` for the cells that list a choice, and `no` for the others that are not empty."""
-    return _says(cells, _split(cells, layout, lists), choice)
+def listed(cells: Cells, choice: str, choices: Collection[str], where: Callable[[int], str]) -> Cells:
+    """Returns `yes` for the gold answers that list a choice, and `no` for the others. Each must list only `choices`."""
+    known, chosen = set(map(spelling.key, choices)), {}
+    cells = cells.only(
+        np.array([spelling.key(x) not in names.MISSING - {"none"} for x in cells.text.to_pylist()], bool)
+    )
+    for code, (text, parts) in enumerate(_split(cells, "long", "classes").items()):
+        pieces = ([part] if spelling.key(part) in known else re.split("[\n|;,]", part) for part in parts)
+        chosen[text] = [piece.strip() for own in pieces for piece in own if piece.strip()]
+        unknown = [name for name in chosen[text] if spelling.key(name) not in {*known, "none"}]
+        if unknown and (rows := cells.codes == code).any():
+            raise InputError(
+                f"{where(int(rows.argmax()))}, has {names.quote(unknown[0])}, which is none of the choices: "
+                f"{names.listing(choices, 12)}.\nList the item's choices or write none; or write yes or no."
+            )
+    return _says(cells, chosen, choice)
+
+
+def from_rows(answers: Answers, reading: Reading) -> Answers:
+    """Joins an annotator's rows for one item into a list, where each row may be one of several choices.
+
+    True repeats mostly agree, whereas no choice is ticked twice.
+    """
+    who = answers.annotator
+    if who is None or answers.layout != "long" or reading.lists not in ("", "choices") or reading.repeats == "keep":
+        return answers
+    if _repeats.has_few_repeats(answers, who):
+        return answers
+    rows = np.flatnonzero(answers.counted)
+    pairs, said = pair_codes(answers.item.take(rows), who.take(rows)), answers.answer.take(rows)
+    repeats = len(rows) - len(pairs.text)
+    if (
+        not reading.lists
+        and repeats >= max(_MANY, len(rows) / 20)
+        and len(rows) - num_pairs(pairs, said) <= repeats / 20
+    ):
+        raise AmbiguousError(
+            f"In {answers.rest.source}, annotators have several rows for one item, with another answer in each.",
+            [
+                ("a row for each of several choices", {"lists": "choices"}),
+                ("repeats that share a vote", {"lists": "classes"}),
+            ],
+        )
+    if not reading.lists or not repeats:
+        return answers
+    chosen, ticks = _split(said.used(), "long", "choices"), collections.defaultdict[int, set[str]](set)
+    for pair, text in zip(pairs.codes.tolist(), said.text.take(said.codes).to_pylist(), strict=True):
+        ticks[pair].update(chosen[text])
+    firsts = np.sort(np.unique(pairs.codes, return_index=True)[1])
+    others = np.flatnonzero(~answers.counted)
+    lists = Cells.of([json.dumps(sorted(ticks[pair]), ensure_ascii=False) for pair in pairs.codes[firsts].tolist()])
+    joined = Cells.stack([lists, answers.answer.take(others).used()])
+    return dataclasses.replace(answers.take(np.concatenate([rows[firsts], others])), answer=joined)
+
+
+def with_empty_lists(answers: Answers, missing: tuple[str, ...] | None) -> Answers:
+    """Settles whether a row without a choice says that none applies, or is no label. `missing` is `labels.missing`."""
+    is_empty = ~answers.answer.filled & answers.item.filled
+    is_empty &= answers.annotator is not None and answers.annotator.filled
+    is_empty &= answers.status is None or ~answers.status.filled
+    if answers.layout != "long" or missing or not is_empty.any():
+        return answers
+    if missing is None:
+        raise AmbiguousError(
+            f"{answers.where(int(is_empty.argmax()))}, has an annotator and no choice, as have "
+            f"{names.count(int(is_empty.sum()), 'row')} in all.",
+            [("answers that no choice applies", {"missing": ()}), ("no label", {"missing": ("empty",)})],
+        )
+    written = texts([*answers.answer.text.to_pylist(), "[]"])
+    codes = np.where(is_empty, len(written) - 1, answers.answer.codes).astype(np.int32)
+    return dataclasses.replace(answers, answer=Cells(codes, written).renamed(written))
 
 
 def _says(cells: Cells, chosen: dict[str, list[str]], choice: str) -> Cells:

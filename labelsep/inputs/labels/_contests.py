@@ -10,11 +10,11 @@ from labelsep.inputs import spelling
 from labelsep.inputs.files import Cells, Table, names
 
 _ROWS, _COLUMNS = 1000, 40
-_LEAST_CLASSES = 4
+_LEAST_CLASSES, _MANY_CLASSES = 3, 8
 
 
 def check(table: Table, rows: np.ndarray, item: Cells, label: Cells, ignored: tuple[str, ...]) -> None:
-    """Refuses labels that name one of two contestants, which are in two other columns or in the item's id.
+    """Refuses labels that name one of two contestants, which are in other columns or in the item's id.
 
     Args:
         table: All the source's columns.
@@ -25,18 +25,25 @@ def check(table: Table, rows: np.ndarray, item: Cells, label: Cells, ignored: tu
     """
     if len(label.text) < _LEAST_CLASSES or len(table.columns) > _COLUMNS:
         return
+    if len(ends := [c.name for c in table.named(["winner", "loser"]) if c.name not in ignored]) == 2:
+        raise _refusal(table, f"in {names.listing(ends)}", "")
     sample = np.arange(0, len(rows), -(-len(rows) // _ROWS))
     said, head = _keys(label.take(sample)), table.take(rows[sample])
     columns = {c.name: _keys(c.cells) for c in head.columns if c.name and c.name not in ignored}
+    for name, own in columns.items():
+        if names.most(lambda text: bool(re.search(r"\b(vs?|versus)\b", text)), own) and _ids_name_two(own, said):
+            escape = f"\nIf the labels are classes after all, set {names.options({'ignore': (name,)})}."
+            raise _refusal(table, f"in {names.quote(name)}", escape)
     # An annotator's column, or a prediction, also has the classes. But two of those mostly agree with each other.
     columns = {name: own for name, own in columns.items() if 0.1 <= np.mean(own == said) <= 0.9}
     for (first, left), (second, right) in itertools.combinations(columns.items(), 2):
         entered = np.isin(said, [*left, *right])  # Not `tie`.
-        if np.mean(left != right) > 0.97 and ((said == left) | (said == right))[entered].mean() > 0.97:
+        is_contest = len({*left, *right}) >= _LEAST_CLASSES and np.mean(left != right) > 0.97
+        if is_contest and ((said == left) | (said == right))[entered].mean() > 0.97:
             where = f"in {names.listing([first, second])}"
             escape = f"\nIf the labels are classes after all, set {names.options({'ignore': (first, second)})}."
             raise _refusal(table, where, escape)
-    if len(label.text) >= 2 * _LEAST_CLASSES and _ids_name_two(_keys(item.take(sample)), said):
+    if len(label.text) >= _MANY_CLASSES and _ids_name_two(_keys(item.take(sample)), said):
         raise _refusal(table, f"in an item's id, such as {names.quote(item.at(0), 80)}", "")
 
 

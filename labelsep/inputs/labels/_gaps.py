@@ -1,6 +1,7 @@
 """Which answers stand for no label."""
 
 import dataclasses
+import re
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from labelsep.inputs.files.cells import lookup
 from labelsep.inputs.labels import _numbers
 from labelsep.inputs.labels._answers import AmbiguousError, Answers
 
-_ERRORS = frozenset({"#n/a", "#nv", "#ref!", "#value!", "#div/0!", "#name?", "#num!", "#null!"})  # Of spreadsheets.
 _NOT_AVAILABLE = frozenset({"na", "n/a", "nan", "<na>", "null"})
 _FILLERS = frozenset({"-1", "-9", "-99", "-999", "99", "999", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "?"})
 _NON_ANSWERS = frozenset(
@@ -50,7 +50,9 @@ def without_gaps(answers: Answers, missing: tuple[str, ...] | None) -> Answers:
     if gaps:
         answers.mark({"missing": lookup(answers.answer.among(gaps), answers.answer.codes, False)})
         answers.notices.append(f"Took {names.listing(sorted(gaps))} as no label.")
-    suspects = sorted(text for text, key in others.items() if key in _NON_ANSWERS | names.MISSING)
+    has_lists = any(re.search(r"[,;|\[]", text) for text in others)  # Among choices, `none` is an answer.
+    unlikely = _NON_ANSWERS | (names.MISSING - {"none"} if has_lists else names.MISSING)
+    suspects = sorted(text for text, key in others.items() if key in unlikely)
     if suspects and missing is None and answers.layout != "counts":
         answers.notices.append(
             f"Took {names.listing(suspects)} as a class, but it is likely a non-answer. If it is, set "
@@ -62,7 +64,7 @@ def without_gaps(answers: Answers, missing: tuple[str, ...] | None) -> Answers:
 def _shown_by_the_file(answers: Answers, values: dict[str, str]) -> set[str]:
     """Returns the values that are clearly gaps: spreadsheet errors, R's unquoted `NA`, and marks among numbers."""
     marks = answers.rest.marks
-    gaps = {text for text, key in values.items() if key in _ERRORS or marks.get(text)}
+    gaps = {text for text, key in values.items() if key in names.ERRORS or marks.get(text)}
     usual = _numbers.MARKS if answers.layout in _GRIDS else _NOT_AVAILABLE
     doubtful = {text for text, key in values.items() if key in usual and text not in marks}
     others = Cells.of([text for text in values if text not in gaps | doubtful])

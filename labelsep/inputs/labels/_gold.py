@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from labelsep.annotations import DOUBTFUL, LISTED_AS, Annotations
+from labelsep.annotations import ANSWER, LISTED_AS, OTHER_GOLD, Annotations
 from labelsep.errors import InputError
 from labelsep.inputs import files, headings, matching, spelling
 from labelsep.inputs.files import Cells, Column, Table, names
@@ -34,8 +34,16 @@ def from_table(annotations: Annotations, table: Table, item: str, label: str) ->
     if not (marks := table.named({names.key(LISTED_AS)})):
         return found
     cells, at = marks[0].cells, matching.positions(ids, found.items)
-    is_doubtful = cells.only(np.array([key == DOUBTFUL for key in _keys(cells.index())], bool)).filled
-    return dataclasses.replace(found, _reviewed=found.items[at[is_doubtful & classes.filled & (at >= 0)]])
+    is_other = cells.only(np.array([key == OTHER_GOLD for key in _keys(cells.index())], bool)).filled
+    rows = np.flatnonzero(~is_other & classes.filled & (at >= 0) & (found.gold[at] >= 0))
+    is_voted = np.bincount(found.label, minlength=len(found.classes)) > 0
+    if not found._choice and len(odd := rows[~is_voted[found.gold[at[rows]]]]):
+        raise InputError(
+            f"{table.where(int(odd[0]))}, has {quote(classes.at(int(odd[0])))}, which is no class of the labels: "
+            f"{listing(found.classes[is_voted], 12)}.\nCorrect it, or empty the cell. To add it as a class, write "
+            f"{OTHER_GOLD} under {LISTED_AS}."
+        )
+    return dataclasses.replace(found, _reviewed=found.items[at[rows]])
 
 
 def from_array(annotations: Annotations, source: Any) -> Annotations:
@@ -47,7 +55,7 @@ def from_array(annotations: Annotations, source: Any) -> Annotations:
 
 
 def _with(annotations: Annotations, name: str, ids: Cells, classes: Cells, where: Callable[[int], str]) -> Annotations:
-    classes = _answered(annotations, spelling.merge(classes, name, where)[0])
+    classes, rounded = _on_levels(annotations, _answered(annotations, spelling.merge(classes, name, where)[0]))
     if not classes.filled.any():
         raise InputError(f"{name} has no gold answers: every class is empty. Fill some in, or leave it out.")
     if (lacking := classes.filled & ~ids.filled).any():
@@ -66,7 +74,7 @@ def _with(annotations: Annotations, name: str, ids: Cells, classes: Cells, where
             f"{where(row)}, is one of several gold answers for {quote(ids.at(row))}: {listing(both)}. Keep one."
         )
     notices = ["These gold answers replace those that came with the labels."] if (annotations.gold >= 0).any() else []
-    notices += matching.about_uploads(ids, annotations.items, name)
+    notices += [*rounded, *matching.about_uploads(ids, annotations.items, name)]
     unmatched = ids.take(classes.filled & (at < 0)).used()
     if len(unmatched.text):
         notices.append(
@@ -86,9 +94,9 @@ def _with(annotations: Annotations, name: str, ids: Cells, classes: Cells, where
 
 def from_labels_file(annotations: Annotations, name: str, at: np.ndarray, classes: Cells) -> Annotations:
     """Adds the gold that came with the labels. Nobody asked for it, so what is wrong with it is only a notice."""
-    notices = []
     try:
         classes = _answered(annotations, spelling.merge(classes, name, lambda row: name)[0])
+        classes, notices = _on_levels(annotations, classes)
     except InputError:
         return _noting(annotations, [f"Did not take {quote(name)} as gold: it does not hold one class per answer."])
     _, clashes = _per_item(len(annotations.items), at, classes)
@@ -113,6 +121,12 @@ def columns_of(table: Table, items: pd.Index, item: str, label: str) -> tuple[Co
     ids = table.find(item, "gold.item") if item else None
     found = [table.find(label, "gold.label")] if label else []
     rest = table.drop([ids])
+    is_review = table.named([names.key(LISTED_AS)]) or len(table.named(["votes", "label", "confidence"])) == 3
+    if is_review and not found and not any(column.size for column in rest.named(names.GOLD)):
+        raise InputError(
+            f"{table.source} has no gold answers under {ANSWER}. Its column label is labelsep's own result.\n"
+            f"Type the right answers under {ANSWER}, or name your column with {names.option('label', group='gold')}."
+        )
     found = found or rest.named(names.GOLD) or rest.named(names.LABEL) or rest.named((*names.WEAK_LABEL, "target", "y"))
     rest = rest.drop(found)
     ids = ids or headings.row_ids(rest)
@@ -141,7 +155,7 @@ def _keys(index: pd.Index) -> list[str]:
 def _answered(annotations: Annotations, classes: Cells) -> Cells:
     """Empties marks such as `NA` unless the labels have such a class, and spells yes and no as the labels do."""
     known = _keys(annotations.classes)
-    marks = names.MISSING - {"none"} - set(known)
+    marks = (names.MISSING | names.ERRORS) - {"none"} - set(known)
     classes = classes.only(np.array([key not in marks for key in _keys(classes.index())], bool))
     ours = _keys(classes.index())
     same = spelling.synonyms({*known, *ours})
@@ -154,6 +168,20 @@ def _answered(annotations: Annotations, classes: Cells) -> Cells:
     return Cells(classes.codes, classes.text).renamed(
         texts(spelt.get(same.get(key, ""), text) for key, text in written)
     )
+
+
+def _on_levels(annotations: Annotations, classes: Cells) -> tuple[Cells, list[str]]:
+    """Rounds answers that lie between two ratings, such as the mean of several experts', and says so."""
+    levels, numbers = Cells.of(annotations.classes).numbers(), classes.numbers()
+    is_between = (numbers > levels.min()) & (numbers < levels.max()) & (numbers % 1 > 0) & ~np.isin(numbers, levels)
+    if not is_between.any():
+        return classes, []
+    written, known = classes.text.to_pylist(), texts(annotations.classes).to_pylist()
+    example = written[is_between.argmax()]
+    for k in np.flatnonzero(is_between):
+        written[k] = known[np.abs(levels - numbers[k]).argmin()]
+    notice = f"Rounded the gold answers that lie between two ratings, such as {quote(example)}, to the nearest."
+    return Cells(classes.codes, classes.text).renamed(texts(written)), [notice]
 
 
 def _per_item(num_items: int, at: np.ndarray, classes: Cells) -> tuple[Cells, np.ndarray]:

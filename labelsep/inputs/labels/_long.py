@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from labelsep.errors import InputError
-from labelsep.inputs import headings
+from labelsep.inputs import headings, spelling
 from labelsep.inputs.files import Cells, Column, Table, names
 from labelsep.inputs.labels import _answers, _counts, _roles
 from labelsep.inputs.labels._answers import Answers
@@ -37,6 +37,8 @@ def read(table: Table, reading: Reading, known: dict[str, Column] | None = None)
     rest = rest.drop([annotator, weight])
     boxes = [] if labels or not annotator else _roles.boxes_among(rest)
     labels = boxes or (labels if "label" in chosen else _roles.labels_among(rest, labels, item, annotator))
+    own_golds = [_own_gold(table, label) for label in labels]
+    labels = [label for label in labels if label not in own_golds]
     if not annotator or not labels:
         labels = [_roles.one(table, labels, "label")]
         weight = weight or (None if annotator else _roles.tally_column(rest.drop(labels), item, labels[0]))
@@ -59,9 +61,11 @@ def read(table: Table, reading: Reading, known: dict[str, Column] | None = None)
         answers, gold = _without_verdicts(answers, labels[0], gold)
     if boxes:
         return _with_gold(_ticked(answers, boxes), gold)
+    golds = _gold_by_question(answers, table, labels, gold)
+    answers.rest = answers.rest.drop([own for own in golds if own])
     parts = [
-        (label.name, _with_gold(dataclasses.replace(answers, answer=label.written), gold or _own_gold(rest, label)))
-        for label in labels
+        (label.name, _with_gold(dataclasses.replace(answers, answer=label.written), own))
+        for label, own in zip(labels, golds, strict=True)
     ]
     is_asked_for = headings.is_called(labels[0].name, reading.question.partition(":")[0])
     return parts[0][1] if len(parts) == 1 and not is_asked_for else _answers.by_question(parts)
@@ -98,6 +102,22 @@ def _with_gold(answers: Answers, gold: Column | None) -> Answers:
     if gold is None:
         return answers
     return dataclasses.replace(answers, gold=answers.beside(gold), gold_name=gold.name, rest=answers.rest.drop([gold]))
+
+
+def _gold_by_question(answers: Answers, table: Table, labels: list[Column], gold: Column | None) -> list[Column | None]:
+    """Returns each column of labels' gold: its own, or the table's unless that fits several of them."""
+    own = [_own_gold(table, label) for label in labels]
+    if gold is None or gold in own:
+        return own
+    said = set(map(spelling.meaning, gold.cells.text.to_pylist())) if len(labels) > 1 else set()
+    fitting = [c for c in labels if said and not said.isdisjoint(map(spelling.meaning, c.cells.text.to_pylist()))]
+    if len(fitting) < 2:
+        return [gold] if len(labels) == 1 else [found or gold for found in own]
+    answers.notices.append(
+        f"Did not take {names.quote(gold.name)} as gold, as it could be for {headings.titles(fitting)}. Rename it as "
+        f"in {names.quote(fitting[0].name + '_gold')}."
+    )
+    return own
 
 
 def _own_gold(rest: Table, label: Column) -> Column | None:

@@ -8,7 +8,7 @@ import pandas as pd
 from labelsep.errors import InputError, suggest
 from labelsep.inputs import headings, spelling
 from labelsep.inputs.files import Cells, Column, names
-from labelsep.inputs.files.cells import determines, pair_codes
+from labelsep.inputs.files.cells import determines, pair_codes, texts
 from labelsep.inputs.labels import _repeats
 from labelsep.inputs.labels._answers import AmbiguousError, Answers
 
@@ -57,7 +57,12 @@ def _with_commas(answers: Answers) -> list[str]:
 
 
 def _by_column(answers: Answers, column: Column) -> Answers:
-    return dataclasses.replace(answers, question=answers.beside(column), rest=answers.rest.drop([column]))
+    """Takes each answer's question from a column. Like a class, a question goes by its commonest spelling."""
+    cells = answers.beside(column)
+    written = cells.text.to_pylist()
+    usual = {spelling.key(written[k]): written[k] for k in np.argsort(cells.counts, kind="stable")}
+    question = Cells(cells.codes, cells.text).renamed(texts(usual[spelling.key(text)] for text in written))
+    return dataclasses.replace(answers, question=question, rest=answers.rest.drop([column]))
 
 
 def pick(answers: Answers, wanted: str, *, alone: bool = True) -> tuple[Answers, str]:

@@ -137,7 +137,9 @@ def _steps(source: _sources.Tables, reading: Reading, several: bool) -> Iterator
         _repeats.check(answers, ids, has_question=bool(question))
         answers = _gaps.without_gaps(answers, reading.missing)
         yield answers
+        answers = _choices.from_rows(answers, reading)
         choices = _choices.as_questions(answers, reading.lists) if several and not choice else []
+        answers = _choices.with_empty_lists(answers, reading.missing) if choices or choice else answers
         for own in choices or [choice]:
             final = _one_class_each(answers, own, question, reading.lists)
             if own and not choices and len(wanted) == 1:

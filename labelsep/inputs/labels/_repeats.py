@@ -33,7 +33,7 @@ def check(answers: Answers, item: str, *, has_question: bool) -> None:
     rows = np.flatnonzero(answers.counted)
     _check_shared_ids(answers, rows, item)
     _check_classes_apart(answers, rows, item, has_question)
-    if answers.annotator is None or _has_few_repeats(answers, answers.annotator):
+    if answers.annotator is None or has_few_repeats(answers, answers.annotator):
         return
     who, label = answers.annotator.take(rows), answers.answer.take(rows)
     repeats = len(rows) - num_pairs(answers.item.take(rows), who)
@@ -54,7 +54,7 @@ def check(answers: Answers, item: str, *, has_question: bool) -> None:
         raise _doubt(answers, found, start, item, has_question)
 
 
-def _has_few_repeats(answers: Answers, who: Cells) -> bool:
+def has_few_repeats(answers: Answers, who: Cells) -> bool:
     """Returns whether every 11th item of a very large table shows that counting all its repeats would find too few."""
     if len(answers.item.text) < _SAMPLE:
         return False

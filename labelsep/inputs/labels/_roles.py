@@ -194,6 +194,8 @@ def unnamed_annotator(rest: Table, item: Cells, *, has_label: bool) -> Column | 
 
 def tally_column(rest: Table, item: Cells, label: Column) -> Column | None:
     """Returns the column that counts each row's votes: by its name, or as the only one where no row repeats a class."""
+    if rest.named(["seenby", "notseenby"]):  # This is a next_batch.csv, which counts the earlier labels.
+        return None
     if named := next(filter(_is_count, rest.named(names.TOTAL)), None):
         return named
     others = [column for column in rest.columns if column.name and not names.is_id(column.name)]

@@ -1,20 +1,23 @@
 """Gold answers and exclusions for labels that may have several questions."""
 
 import dataclasses
+import itertools
 import os
+import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from labelsep.annotations import Annotations, Questions
+from labelsep.annotations import LISTED_AS, Annotations, Questions
 from labelsep.errors import InputError, suggest
 from labelsep.inputs import headings, spelling
-from labelsep.inputs.files import Column, Table, names
+from labelsep.inputs.files import Cells, Column, Table, names
 from labelsep.inputs.files.cells import as_text, texts
 from labelsep.inputs.labels import _assemble, _choices, _gold
 
+_YES_OR_NO = dict.fromkeys(("yes", "y", "true", "t", "1"), "yes") | dict.fromkeys(("no", "n", "false", "f", "0"), "no")
 _Labels = TypeVar("_Labels", bound=Annotations | Questions)
 
 
@@ -80,12 +83,20 @@ def _from_table(
         others = column.cells.take(~used).used().text.to_pylist()
         return found, [f"The labels have no question {names.listing(others)}, which the gold has."] if others else []
     titled = {
-        name: c for name, own in each.items() for c in table.columns if not label and c.size and _means(c.name, own)
+        name: c for name, own in each.items() for c in table.columns if not label and c.size and _is_for(c.name, own)
     }
     if titled and not table.named(names.GOLD):
         rest = {name: table.drop([c for c in titled.values() if c is not own]) for name, own in titled.items()}
-        return {name: _answered(each[name], rest[name], item, own.name) for name, own in titled.items()}, []
+        found = {name: _answered(each[name], rest[name], item, own.name) for name, own in titled.items()}
+        classes = _keys(text for own in each.values() for text in texts(own.classes).to_pylist())
+        unused = [c.name for c in table.drop(titled.values()).columns if 0 < c.size <= len(classes) and c.name]
+        unused = [x for x in unused if _keys(table.find(x, "gold").cells.text.to_pylist()) <= classes]
+        return found, [f"The labels have no question {names.listing(unused)}, which the gold has."] if unused else []
     first = next(iter(each.values()))
+    if len(each) == 1 and not label and not table.named(names.GOLD):
+        for column, other in itertools.product(table.columns, sorted(first._unread)):
+            if column.size and headings.is_called(other, _without_gold(column.name)):
+                raise _no_such_question(table.source, column.name, each)
     if len(each) == 1 or all(own._choice == name for name, own in each.items()):
         return {name: _answered(own, table, item, label, alone=len(each) == 1) for name, own in each.items()}, []
     answers = _keys(_gold.columns_of(table, first.items, item, label)[1].cells.text.to_pylist())
@@ -109,6 +120,15 @@ def _means(text: str, labels: Annotations) -> bool:
     return any(name and headings.is_called(name, text) for name in (labels.question, labels._choice, whole))
 
 
+def _is_for(header: str, labels: Annotations) -> bool:
+    """Returns whether a header such as `fluency` or `gold_fluency` names this question."""
+    return _means(header, labels) or _means(_without_gold(header), labels)
+
+
+def _without_gold(header: str) -> str:
+    return re.sub(r"(?i)^(gold|true)[\W_]+|[\W_]+(gold|truth)$", "", header)
+
+
 def _question_column(each: dict[str, Annotations], table: Table, item: str) -> Column | None:
     """Returns the column that names each answer's question. One called `question` may hold the items instead."""
     for column in table.named(names.QUESTION):
@@ -121,18 +141,29 @@ def _question_column(each: dict[str, Annotations], table: Table, item: str) -> C
 
 def _answered(labels: Annotations, table: Table, item: str, label: str, *, alone: bool = True) -> Annotations:
     """Adds a table's answers. For a choice, they say yes or no, or else list each item's choices."""
-    if labels._choice:
-        ids, column = _gold.columns_of(table, labels.items, item, label)
-        said = _keys(column.cells.text.to_pylist()) - names.MISSING
-        if not said <= {"yes", "no", "y", "n", "t", "f"}:
-            ticks = Column("gold", _choices.has(column.cells, labels._choice), table.source)
-            return _gold.from_table(labels, table.only([dataclasses.replace(ids, name="item"), ticks]), "item", "gold")
+    if not labels._choice:
+        return _gold.from_table(labels, table, item, label)
+    ids, column = _gold.columns_of(table, labels.items, item, label)
+    cells, written = column.cells, column.cells.text.to_pylist()
+    meanings = {text: _YES_OR_NO.get(spelling.key(text), "") for text in written}
+    known, gaps = _keys(labels._choices), (names.MISSING | names.ERRORS) - {"none"}
+    if any(meaning and spelling.meaning(text) not in known for text, meaning in meanings.items()):
+        if odd := [text for text in written if not meanings[text] and spelling.key(text) not in gaps]:
+            row = int(cells.only(cells.among(odd)).filled.argmax())
+            raise InputError(
+                f"{table.where(row)}, has {names.quote(cells.at(row))}, which says neither yes nor no to "
+                f"{names.quote(labels._choice)}.\nCorrect it, or empty the cell."
+            )
         if not alone:
             raise InputError(
                 f"{table.source} says yes or no, but not to which choice.\n"
                 "Add a column 'question' with the choice, or list each item's choices."
             )
-    return _gold.from_table(labels, table, item, label)
+        ticks = Cells(cells.codes, cells.text).renamed(texts(meanings.values()))
+    else:
+        ticks = _choices.listed(cells, labels._choice, labels._choices, table.where)
+    columns = [dataclasses.replace(ids, name="item"), Column("gold", ticks, table.source)]
+    return _gold.from_table(labels, table.only([*columns, *table.named([names.key(LISTED_AS)])]), "item", "gold")
 
 
 def _no_such_question(source: str, name: str, each: Mapping[str, Annotations]) -> InputError:

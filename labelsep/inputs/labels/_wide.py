@@ -99,7 +99,9 @@ def crossed(table: Table, columns: list[Column], reading: Reading) -> tuple[list
         if min(sizes) < 2 or not sizes[0] * sizes[1] == len(columns) == len(set(zip(*sides, strict=True))):
             continue
         for who, question in (sides, sides[::-1]):
-            if names.key(reading.question.partition(":")[0]) in set(map(names.key, question)) - {""}:
+            if {names.key(re.split(ends, reading.question)[0]) for ends in (":", "[:,]")} & set(
+                map(names.key, question)
+            ) - {""}:
                 return who, question
         people = [names.most(names.names_person, side) or any(map(names.is_annotator_id, side)) for side in sides]
         numbers = [all(map(str.isdigit, side)) for side in sides]
@@ -113,6 +115,7 @@ def crossed(table: Table, columns: list[Column], reading: Reading) -> tuple[list
                 *((f"the questions {names.listing(side)}, one at a time", {"question": side[0]}) for side in asked),
                 ("an annotator per column", {"layout": "wide"}),
             ],
+            f"To aggregate all those questions in one run, set {names.options({'question': ','.join(asked[0])})}.",
         )
     return None
 

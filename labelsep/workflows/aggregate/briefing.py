@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from labelsep.annotations import ANSWER
 from labelsep.inputs.files.names import count, listing
 from labelsep.report import Card, Figure, Keyed, Lead, Section
 from labelsep.report.formats import number, percent, short
-from labelsep.workflows.aggregate.worklists import ANSWER
 
 _CARDS, _MOST_ANNOTATORS = 50, 10_000
 LABELS = {

@@ -40,12 +40,10 @@ def scale_lines(results: Aggregate) -> list[str]:
     if may_be_ratings(results):
         ordinal = coefficient(*results.agreement.loc["alpha_ordinal"])
         return [
-            f"Scale: nominal. The numbers may be ratings, whose ordinal alpha would be {ordinal}. If they are, set "
+            f"Scale: nominal. The classes may be ratings, whose ordinal alpha would be {ordinal}. If they are, set "
             "--config.aggregation.scale=ordinal (in Python, scale='ordinal')."
         ]
-    return (
-        ["Scale: nominal, so the numbers are taken as unordered classes."] if results._scale.values is not None else []
-    )
+    return ["Scale: nominal, so the classes are taken as unordered."] if results._scale.values is not None else []
 
 
 def agreement_lines(results: Aggregate) -> list[str]:

@@ -84,7 +84,8 @@ class AggregateOptions:
     def __post_init__(self) -> None:
         if len(self.order) == 1:
             raise InputError(
-                f"aggregation.order has only {self.order[0]!r}. List every level, with commas between them."
+                f"aggregation.order has only {self.order[0]!r}. List every level: "
+                "on the command line with commas, and in Python as a list."
             )
         if self.is_ordinal and (self.scale == "nominal" or self.method not in ("auto", "majority", "ordinal")):
             unordered = "aggregation.scale=nominal" if self.scale == "nominal" else f"The method {self.method}"

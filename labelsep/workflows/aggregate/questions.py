@@ -15,7 +15,7 @@ from labelsep.inputs.files.cells import natural_order, texts
 from labelsep.inputs.files.names import listing, quote
 from labelsep.report import Report
 from labelsep.report.writer import Displayed
-from labelsep.workflows.aggregate import judges, run, scales, verdict, worklists
+from labelsep.workflows.aggregate import judges, levels, run, scales, verdict, worklists
 from labelsep.workflows.aggregate.options import AggregateOptions, Aims
 from labelsep.workflows.aggregate.result import Aggregate
 
@@ -174,6 +174,9 @@ def aggregate_each(questions: Questions, options: AggregateOptions, aims: Aims, 
         scorecard = scorecard.join(
             tested.astype({"num_people": "Int64", "stands_in": "boolean"}).reindex(ids).set_axis(ids.index)
         )
+        scorecard["stands_in"] = scorecard["stands_in"].mask(
+            scorecard["spammer"] & scorecard["stands_in"].notna(), False
+        )
     return Aggregates(questions, results, scorecard, options)
 
 
@@ -189,7 +192,7 @@ def _is_on_the_scale(labels: Annotations, options: AggregateOptions) -> bool:
     """Returns whether a declared scale is meant for this question, since most of its labels are on it."""
     written = texts(labels.classes).to_pylist()
     listed = np.isin([spelling.key(text) for text in written], [spelling.key(text) for text in options.order])
-    fits = listed if options.order else ~np.isnan(scales.numbers_of(written))
+    fits = listed if options.order else ~np.isnan(levels.numbers_of(written))
     return not options.is_ordinal or bool(np.average(fits[labels.label], weights=labels.weight) > 0.5)
 
 

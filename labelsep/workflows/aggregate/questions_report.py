@@ -81,7 +81,7 @@ def _conclusion(results: Aggregates) -> list[str | Table]:
     if doubtful := {name: own for name, own in results.items() if findings.may_be_ratings(own)}:
         alphas = ", ".join(f"{own.agreement.loc['alpha_ordinal', 'value']:z.2f}" for own in list(doubtful.values())[:5])
         lines.append(
-            f"Scale: the numbers of {listing(doubtful)} may be ratings, whose ordinal alpha would be {alphas}. If they "
+            f"Scale: the classes of {listing(doubtful)} may be ratings, whose ordinal alpha would be {alphas}. If they "
             "are, set --config.aggregation.scale=ordinal (in Python, scale='ordinal')."
         )
     if card["accuracy"].notna().any():
@@ -90,7 +90,18 @@ def _conclusion(results: Aggregates) -> list[str | Table]:
     return [
         *lines,
         *findings.judges_lines(_judges(results), next(iter(results.values()))._aims.margin, ", over all questions"),
+        *_exceptions(results),
     ]
+
+
+def _exceptions(results: Aggregates) -> list[str]:
+    """Names the questions on which a judge who stands in overall does not."""
+    overall, lines = _judges(results), []
+    for judge in overall.index[overall["stands_in"].astype(bool)] if len(overall) else ():
+        own = results.judges.xs(judge, level="judge")
+        if len(failed := own.index[(own["num_people"] > 0) & ~own["stands_in"]]):
+            lines.append(f"But {listing([judge])} does not stand in on {listing(failed, 8)}, taken alone.")
+    return lines
 
 
 def _gold_and_rates(results: Aggregates) -> list[str]:

@@ -6,7 +6,7 @@ from labelsep.annotations import Annotations
 from labelsep.workflows.aggregate import agreement, statistics
 
 _ROUNDS, _FEW_LABELS = 50, 30
-_SPAM_LABELS, _SPAM_SLOPE, _SPAM_CEILING = 10, 0.2, 0.5  # The last two are relative to the crowd's slope.
+_SPAM_LABELS, _SPAM_SLOPE, _SPAM_CEILING = 10, 0.2, 0.7  # The last two are relative to the crowd's slope.
 
 
 def measure(labels: Annotations, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

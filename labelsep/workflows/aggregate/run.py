@@ -69,6 +69,7 @@ def run(
     if len(named):
         tested = judges.stand_in(contests, judged.index.astype(str).tolist(), aims.margin)
         judged = pd.concat([judged, tested.set_axis(judged.index)], axis=1)
+        judged["stands_in"] &= ~people["spammer"].to_numpy()[named]  # Always naming a common class passes the test.
     return Aggregate(
         annotations=labels,
         verdict=level,

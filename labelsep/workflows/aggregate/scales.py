@@ -1,7 +1,6 @@
 """Whether the classes are levels of a rating scale: as the user declares, or on strong evidence from the labels."""
 
 import dataclasses
-import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -12,13 +11,14 @@ from labelsep.errors import InputError
 from labelsep.inputs import spelling
 from labelsep.inputs.files import names
 from labelsep.inputs.files.cells import texts
-from labelsep.workflows.aggregate import agreement, reliability, statistics
+from labelsep.workflows.aggregate import statistics
 from labelsep.workflows.aggregate.consensus.ballots import Ballots
+from labelsep.workflows.aggregate.levels import numbers_of
 from labelsep.workflows.aggregate.options import AggregateOptions
 
 MOST_LEVELS = 11  # A finer scale is modelled in this many bands.
-# Four levels have only 12 orders, so theirs could be the best one by chance.
-_LEAST_LEVELS, _NUM_ORDERS, _LUCKY_ORDERS = 5, 2000, 0.025
+# Four levels have only 12 orders, so theirs could be the best by chance. Of the 60 of five, the best two pass.
+_LEAST_LEVELS, _NUM_ORDERS, _LUCKY_ORDERS = 5, 4000, 0.042
 _Z, _LEAST_PAIRS, _NEIGHBOURS, _WEAKEST_LINK = 3.0, 5, 1.15, 0.2
 _DOMINANCE, _FALL = 2.0, 0.1
 _MOST_EQUAL = 0.25  # On a fine scale, two ratings are seldom the same.
@@ -56,7 +56,7 @@ def of(labels: Annotations, options: AggregateOptions) -> Scale:
     if not strays.any():
         is_ordinal = is_open and _are_ordered(labels, numbers)
         return Scale(
-            numbers, is_ordinal, "the annotators' disagreements follow the order of the numbers" if is_ordinal else ""
+            numbers, is_ordinal, "the annotators' disagreements follow the order of the classes" if is_ordinal else ""
         )
     if not (is_open and _are_ordered(labels, np.where(strays, np.nan, numbers))):
         return Scale()
@@ -68,15 +68,14 @@ def of(labels: Annotations, options: AggregateOptions) -> Scale:
 def shared(labels: Annotations, own: Scale, others: Iterable[Scale]) -> Scale:
     """Returns a question's scale, once it is known what `auto` found for the other questions of the same file.
 
-    Its numbers are ratings too if they are among another question's levels, unless its own labels speak against that.
+    Its numbers are ratings too if they are among another question's levels, and its disagreements are clearly nearer
+    than by chance.
     """
     for other in others:
         if own.values is None or other.values is None or own.is_ordinal:
             continue
-        if other.reason and np.isin(own.values, other.values).all():
-            alphas = reliability.Agreement(labels, agreement.vote_counts(labels), own.values).table()["value"]
-            if not alphas["alpha_ordinal"] < alphas["alpha_nominal"] + statistics.CLEARLY_HIGHER:
-                return own._replace(is_ordinal=True, reason=other.reason)
+        if other.reason and np.isin(own.values, other.values).all() and _are_ordered(labels, own.values, likely=True):
+            return own._replace(is_ordinal=True, reason=other.reason)
     return own
 
 
@@ -101,14 +100,6 @@ def bands(values: np.ndarray, totals: np.ndarray) -> np.ndarray:
     return np.abs(values[:, None] - voted).argmin(axis=1)
 
 
-def numbers_of(written: list[str]) -> np.ndarray:
-    """Returns the number that each class is or starts with, as in `4 stars`; NaN where none does, or two share one."""
-    found = [re.match(r"\s*([-+]?\d+(?:[.,]\d+)?)(?![^\W_])", text.replace("\N{MINUS SIGN}", "-")) for text in written]
-    numbers = np.array([float(match[1].replace(",", ".")) if match else np.nan for match in found])
-    _, place, sizes = np.unique(numbers, return_inverse=True, return_counts=True)
-    return np.where(sizes[place] > 1, np.nan, numbers)
-
-
 def _strays(numbers: np.ndarray, totals: np.ndarray) -> np.ndarray:
     """Marks the classes that are no numbers, or lie further from the scale than it is long, as 55 or 99 does."""
     strays, known = np.isnan(numbers), np.sort(numbers[~np.isnan(numbers)])
@@ -118,7 +109,7 @@ def _strays(numbers: np.ndarray, totals: np.ndarray) -> np.ndarray:
     for inside in (known[: cut + 1], known[cut + 1 :]):
         outside = ~np.isin(numbers, inside)
         is_far = len(inside) > 2 and known[cut + 1] - known[cut] > max(np.ptp(inside), 3 * np.diff(inside).min())
-        if is_far and totals[outside].sum() <= _STRAY_SHARE * totals.sum():
+        if is_far and (len(known) - len(inside) <= 2 or totals[outside].sum() <= _STRAY_SHARE * totals.sum()):
             return outside
     return strays
 
@@ -159,15 +150,21 @@ def _off_the_scale(labels: Annotations, strays: np.ndarray, scale: str) -> Input
     )
 
 
-def _are_ordered(labels: Annotations, numbers: np.ndarray) -> bool:
-    """Returns whether annotators confuse neighbouring numbers, all along the scale, more than any others."""
-    totals = np.bincount(labels.label, minlength=len(numbers)) * ~np.isnan(numbers)
-    if np.count_nonzero(totals) < _LEAST_LEVELS:
+def _are_ordered(labels: Annotations, numbers: np.ndarray, *, likely: bool = False) -> bool:
+    """Returns whether annotators confuse neighbouring numbers, all along the scale, more than any others.
+
+    If an order is `likely` already, it is enough that they confuse near numbers more than far ones.
+    """
+    totals, least = (
+        np.bincount(labels.label, minlength=len(numbers)) * ~np.isnan(numbers),
+        3 if likely else _LEAST_LEVELS,
+    )
+    if np.count_nonzero(totals) < least:
         return False
     band = np.where(np.isnan(numbers), -1, bands(np.nan_to_num(numbers), totals))
     sample = Ballots(labels).sample(_SAMPLE_CELLS * len(numbers) // MOST_LEVELS)
     kept, size = band[sample.label] >= 0, band.max() + 1
-    if not kept.any() or size < _LEAST_LEVELS:
+    if not kept.any() or size < least:
         return False
     item, who = (np.unique(x[kept], return_inverse=True)[1] for x in (sample.item, sample.annotator))
     weight, said = sample.weight[kept].astype(np.float64), np.eye(size)[band[sample.label[kept]]]
@@ -179,7 +176,7 @@ def _are_ordered(labels: Annotations, numbers: np.ndarray) -> bool:
         equal = np.bincount(pair, weight)[pair] - np.minimum(weight, 1)
         if weight @ (equal / np.maximum(np.bincount(item, weight)[item] - 1, 1)) > _MOST_EQUAL * weight.sum():
             return False
-    return _falls_with_distance(seen, chance) or _has_one_direction(seen, chance)
+    return _falls_with_distance(seen, chance, likely=likely) or _has_one_direction(seen, chance)
 
 
 def _coincidences(item: np.ndarray, weight: np.ndarray, said: np.ndarray) -> np.ndarray:
@@ -202,7 +199,7 @@ def _has_one_direction(seen: np.ndarray, chance: np.ndarray) -> bool:
     return bool(dominates and steps[0] > -_FALL and steps[-2] > 2 * _FALL)
 
 
-def _falls_with_distance(seen: np.ndarray, chance: np.ndarray) -> bool:
+def _falls_with_distance(seen: np.ndarray, chance: np.ndarray, *, likely: bool) -> bool:
     """Returns whether the numbers' order explains who disagrees with whom better than nearly every other order."""
     size = len(seen)
     low, high = np.triu_indices(size, 1)
@@ -214,8 +211,9 @@ def _falls_with_distance(seen: np.ndarray, chance: np.ndarray) -> bool:
     orders = np.random.default_rng(0).random((_NUM_ORDERS, size)).argsort(axis=1)
     is_lucky = np.mean(np.abs(orders[:, low] - orders[:, high]) @ excess <= distance @ excess + 1e-9) > _LUCKY_ORDERS
     centred = distance - chance @ distance / chance.sum()
-    if is_lucky or -(seen @ centred) < _Z * np.sqrt(chance @ centred**2):
-        return False
+    is_nearer = bool(-(seen @ centred) >= _Z * np.sqrt(chance @ centred**2))
+    if likely or is_lucky or not is_nearer:
+        return likely and is_nearer
 
     def ratio(pairs: np.ndarray) -> float:
         return float(np.log((seen[pairs].sum() + 1) / (chance[pairs].sum() + 1)))

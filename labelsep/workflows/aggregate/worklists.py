@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from labelsep.annotations import DOUBTFUL, LISTED_AS, Annotations
+from labelsep.annotations import ANSWER, DOUBTFUL, LISTED_AS, OTHER_GOLD, Annotations
 from labelsep.inputs.files import names
 
-ANSWER = "correct_label"
 _MOST_TO_REVIEW = 1000
 _MOST_NAMES = 10
 _BATCH_SHARE, _LEAST_BATCH = 0.1, 20
@@ -39,7 +38,7 @@ def for_review(listed: pd.DataFrame, labels: Annotations, pool: pd.DataFrame) ->
     reserved = {*names.ITEM, *names.QUESTION, *names.GOLD, *map(names.key, (*listed.columns, "votes", LISTED_AS))}
     texts = _texts(pool, listed.index, reserved).assign(votes=_votes(labels, shown))
     table = pd.concat([pd.Series(answers, listed.index, object, ANSWER), texts, listed], axis=1)
-    return table.assign(**{LISTED_AS: np.where(labels._without_review().gold[positions] >= 0, "gold", DOUBTFUL)})
+    return table.assign(**{LISTED_AS: np.where(labels._without_review().gold[positions] >= 0, OTHER_GOLD, DOUBTFUL)})
 
 
 def _texts(pool: pd.DataFrame, ids: pd.Index, reserved: set[str]) -> pd.DataFrame:

@@ -117,8 +117,10 @@ def positions_of(labels: Annotations, names: Sequence[str], field: str) -> np.nd
         raise InputError(f"{labels.source} does not say who gave which label, so {field} cannot apply.")
     known = {name.strip(): place for place, name in enumerate(texts(labels.annotators).to_pylist())}
     if unknown := [name for name in names if name not in known]:
+        unread = any(text.startswith("Columns not read") and quote(unknown[0]) in text for text in labels.notices)
+        cause = " Its column was not read, as its values differ from the others'. Write them alike." if unread else ""
         raise InputError(
-            f"{field} names {quote(unknown[0])}, who has no labels in {labels.source} or was left out."
+            f"{field} names {quote(unknown[0])}, who has no labels in {labels.source} or was left out.{cause}"
             f"{suggest(unknown[0], known)}\nThe annotators are {listing(known, 8)}."
         )
     return np.sort([known[name] for name in names])
