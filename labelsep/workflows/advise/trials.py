@@ -24,7 +24,8 @@ _CPU_WIDTH = 16
 _TERMS = 100  # About how many of the TF-IDF features one text has. The others do not move its logits.
 # For each network: the weakest penalty times the number of items, the strongest penalty, and how many are tried.
 _PENALTIES = {"linear": (0.5, 1.0, 8), "mlp": (1.0, 0.1, 4)}
-_SPARSE_PENALTIES = 4  # Like an MLP, a model of TF-IDF has so many weights that each run is slow.
+# A model of TF-IDF has so many weights that each item is slow, and it needs few epochs. So its grid is smaller.
+_SPARSE_PENALTIES, _SPARSE_EPOCHS = 4, 4
 
 
 class Setting(NamedTuple):
@@ -52,9 +53,9 @@ class TuningGrid(NamedTuple):
                 min(weakest / num_items, strongest / 100), strongest, _SPARSE_PENALTIES if is_sparse else size
             )
             penalties[network] = tuple(float(f"{l2:.2g}") for l2 in ladder) if options.l2 is None else (options.l2,)
-        size = batch_size(options, num_rows)
+        size = batch_size(options, num_rows, is_sparse=is_sparse)
         steps, steps_per_epoch = np.clip(num_items, _FEW_STEPS, _STEPS), -(-num_items // size)
-        most = max(_LEAST_EPOCHS, 2 ** round(np.log2(steps / steps_per_epoch)))
+        most = max(_SPARSE_EPOCHS if is_sparse else _LEAST_EPOCHS, 2 ** round(np.log2(steps / steps_per_epoch)))
         epochs = sorted({max(1, most >> halvings) for halvings in range(_NUM_STOPS)})
         return cls(penalties, tuple(epochs) if options.epochs is None else (options.epochs,), size)
 
@@ -164,9 +165,10 @@ class FoldTrainer:
         return mesh.replicate(vmapped.Inputs(None, order, stops, horizon, features, test))
 
 
-def batch_size(options: Learning, num_rows: int) -> int:
+def batch_size(options: Learning, num_rows: int, *, is_sparse: bool = False) -> int:
     """Returns the user's batch size, or the largest that leaves an epoch enough steps."""
-    suitable = next((size for size in _BATCH_SIZES if size * _LEAST_BATCHES <= num_rows), _BATCH_SIZES[-1])
+    batches = _STEPS // _LEAST_EPOCHS if is_sparse else _LEAST_BATCHES
+    suitable = next((size for size in _BATCH_SIZES if size * batches <= num_rows), _BATCH_SIZES[-1])
     return min(options.batch_size or suitable, num_rows)
 
 
