@@ -25,11 +25,16 @@ NAME is the path of a config file, or one of these presets:
   --config.a.b=...  sets any field, such as --config.noise.rates=0.2,0.4
   --help            after a NAME, lists its fields and their values
   --version         prints the version"""
+_CPU_COMMANDS = ("aggregate", "theory")
 _DISK = "Earlier results are intact. Check the free space and the permissions there, and run the command again."
 _MEMORY = "The memory ran out, so use fewer items, classes or features, or a machine with more memory."
 
 
-def main(arguments: list[str], before_resnet: Callable[[], None] = lambda: None) -> int:
+def main(
+    arguments: list[str],
+    before_resnet: Callable[[], None] = lambda: None,
+    before_cpu_command: Callable[[], None] = lambda: None,
+) -> int:
     """Runs one command, and returns its exit status: 2 for bad input, 1 for disk or memory, 130 or 143 for a signal."""
     try:
         name, arguments = flags.take_name(arguments)
@@ -47,6 +52,8 @@ def main(arguments: list[str], before_resnet: Callable[[], None] = lambda: None)
             resolved, workdir = flags.parse(name, arguments)
             if str(workflows.flatten(resolved).get("model.name")).strip().lower().startswith("resnet"):
                 before_resnet()
+            if resolved.command in _CPU_COMMANDS:
+                before_cpu_command()
             if "cluster" in resolved:
                 process.join(**resolved.cluster)
             importlib.import_module(f"labelsep.{config.HOMES[resolved.command]}.command").run(resolved, workdir)
@@ -83,7 +90,7 @@ def _fields(name: str) -> Iterator[str]:
 def run() -> None:
     """Runs the command in `sys.argv` as a process of its own, and exits with its status."""
     before_resnet = process.prepare()  # A user's config file may import JAX.
-    status = main(sys.argv[1:], before_resnet)
+    status = main(sys.argv[1:], before_resnet, process.keep_to_cpu)
     process.finish()
     sys.exit(status)
 

@@ -9,6 +9,7 @@ import gc
 import os
 import platform
 import re
+import sys
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -45,6 +46,13 @@ def prepare() -> Callable[[], None]:
     # the way out, saves nearly a second on the imports alone.
     gc.set_threshold(1_000_000)
     return before_resnet
+
+
+def keep_to_cpu() -> None:
+    """Keeps JAX from opening a GPU or a TPU, whose memory a command that computes on the CPU would hold for nothing."""
+    os.environ["JAX_PLATFORMS"] = "cpu"
+    if "jax" in sys.modules:  # A user's config file has imported it, and it reads the variable only then.
+        sys.modules["jax"].config.update("jax_platforms", "cpu")
 
 
 def finish() -> None:

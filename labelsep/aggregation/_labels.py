@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from labelsep import _host
+
 # A float32 total that takes a million small terms one by one keeps three digits, and EM then never settles. So a busy
 # annotator's answer is listed several times, and each copy totals about this many labels.
 _LABELS_PER_ANSWER = 1024
@@ -60,7 +62,8 @@ def checked(votes: jax.Array, num_classes: int) -> jax.Array:
 def from_votes(votes: jax.Array, num_classes: int, *, pooled: bool = False) -> Labels:
     """One block with a row per column of `[N, K]` votes. Each column is an annotator, or with `pooled` all are one.
 
-    Every pair is listed, in the order of `annotator * C + label`. Columns without labels change no rounding.
+    Every pair is listed, in the order of `annotator * C + label`. On a CPU, columns without labels change no
+    rounding.
     """
     votes = checked(votes, num_classes)
     num_items, num_columns = votes.shape
@@ -83,6 +86,7 @@ def from_votes(votes: jax.Array, num_classes: int, *, pooled: bool = False) -> L
     )
 
 
+@_host.on_cpu()
 def from_ragged(
     item: np.ndarray, annotator: np.ndarray, label: np.ndarray, weight: np.ndarray, num_classes: int
 ) -> tuple[Labels, np.ndarray]:
@@ -141,6 +145,7 @@ def _room(needed: int, num_classes: int, depth: int) -> int:
     return next((room for room in _ROOMS if fits and room >= needed and 2 * room > least), 0)
 
 
+@_host.on_cpu()
 def only(labels: Labels, position: np.ndarray, item: np.ndarray, kept: np.ndarray) -> Labels:
     """Blanks the labels that `[L]` `kept` does not mark. The shapes stay, so a compiled EM serves every subset."""
     rows, dropped = np.array(labels.rows), np.flatnonzero(~kept)

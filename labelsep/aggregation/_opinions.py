@@ -12,6 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import digamma, gammaln
 
+from labelsep import _host
+
 _MOST_COMPONENTS = 20  # With more classes, one distribution serves all items.
 _CELLS = 2**20  # Patterns of votes x components x classes, in the fit and in each batch of predictions.
 _LEAST_ROWS = 256
@@ -25,6 +27,7 @@ class _Mixture(NamedTuple):
     log_weights: jax.Array  # [components]
 
 
+@_host.on_cpu()
 def predict(votes: np.ndarray) -> np.ndarray:
     """Returns the `[N, C]` probabilities of each item's next answer, given its `[N, C]` counts of votes."""
     size = votes.shape[1]

@@ -1,4 +1,7 @@
-"""EM on a user's ragged labels. This runs on the host, and hands the compiled loop their layout."""
+"""EM on a user's ragged labels, which hands the compiled loop their layout.
+
+It runs on the host's CPU. The loop takes a short turn for each row of labels, at which a GPU would wait for the host.
+"""
 
 from functools import partial
 from typing import Any, NamedTuple
@@ -7,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from labelsep import _host
 from labelsep.aggregation import _em, _labels, _selection
 from labelsep.aggregation._models import MODELS
 from labelsep.aggregation._models.model import Smoothing
@@ -42,6 +46,7 @@ class RaggedFit(NamedTuple):
     state: Any
 
 
+@_host.on_cpu()
 def fit(
     labels: _labels.Labels,
     position: np.ndarray,

@@ -18,7 +18,7 @@ def take(table: jax.Array, index: Any) -> jax.Array:
 
 
 def add(totals: jax.Array, index: Any, terms: jax.Array) -> jax.Array:
-    """Adds `terms` to `totals[index]`, one by one and in order."""
+    """Adds `terms` to `totals[index]`. A CPU adds them in order, and a GPU in an order that may vary between runs."""
     return totals.at[index].add(terms, mode="promise_in_bounds", wrap_negative_indices=False)
 
 

@@ -24,7 +24,8 @@ class Driver:
     Args:
         cpu_width: The most models that a CPU core takes at once.
         average: As for `vmapped.train`.
-        snug: Whether chunks are narrowed to need the least padding. Otherwise a model runs the same code in any grid.
+        snug: Whether chunks are narrowed to need the least padding. Otherwise a CPU runs a model with the same code in
+            any grid. An accelerator's chunks are always as wide as the grid allows.
         chunk_size: The user's own width.
     """
 

@@ -36,13 +36,13 @@ def cells_per_device(num_cells: int, bytes_per_cell: int, cpu_width: int) -> int
     """Returns how many cells each device should take at once.
 
     A CPU core takes `cpu_width`, whatever the grid, so that a cell always runs the same machine code and gives the
-    same bits. An accelerator takes its whole share of the cells. Both take fewer if memory would run out.
+    same bits. An accelerator takes its whole share of the cells, so its rounding depends on the grid. Both take fewer
+    if memory would run out.
     """
-    device = jax.local_devices()[0]
-    if device.platform == "cpu":
+    if jax.default_backend() == "cpu":
         wanted, budget = cpu_width, _CPU_BYTES
     else:
-        wanted = -(-num_cells // jax.device_count())
+        wanted, device = -(-num_cells // jax.device_count()), jax.local_devices()[0]
         budget = min(cluster.gather((device.memory_stats() or {}).get("bytes_limit", 8 * 2**30))) // 4
     return max(1, min(wanted, budget // bytes_per_cell))
 

@@ -104,5 +104,5 @@ def shrunk_accuracy(right: jax.Array, sizes: jax.Array, shrinkage: ArrayLike) ->
 
 
 def _total(*columns: jax.Array) -> jax.Array:
-    """Returns each column's sum, added in order, so that annotators without labels change no rounding."""
+    """Returns each column's sum. A CPU adds in order, so that there annotators without labels change no rounding."""
     return by_group(jnp.stack(columns, axis=1), jnp.zeros(len(columns[0]), int), 1)[0]

@@ -22,8 +22,9 @@ from labelsep.workflows.sweep.options import ImageGrid
 class Cells:
     """Holds what the cells share: the images on the devices, and a compiled step for each form of loss.
 
-    The labels, first weights, batches and crops come from the seed alone, so a cell is the same in any grid, and
-    treatments are compared on equal terms.
+    The labels, first weights, batches and crops come from the seed alone, so a cell has the same inputs in any grid,
+    and treatments are compared on equal terms. On the same CPU devices it also has the same result. An accelerator may
+    round differently in each run, which training then magnifies.
     """
 
     def __init__(self, grid: ImageGrid, dataset: ImageDataset) -> None:

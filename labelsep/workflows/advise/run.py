@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-import jax
 import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
+from labelsep import _host
 from labelsep.inputs.features import Examples
 from labelsep.inputs.options import TFIDF
 from labelsep.methods import LOSSES, Method
@@ -241,12 +241,11 @@ def _if_plateaus_are_noise(study: Study, probabilities: np.ndarray) -> np.ndarra
 def _hints(study: Study, matrix: np.ndarray, shares: np.ndarray) -> pd.DataFrame:
     """Returns the paper's verdicts, at the estimated noise and the median number of labels."""
     num_labels = round(float(np.median(np.bincount(study.labels.item, study.labels.weight))))
-    if not 2 <= num_labels <= _HINT_LABELS or len(matrix) > _HINT_CLASSES:
+    if not 2 <= num_labels <= _HINT_LABELS or len(matrix) > _HINT_CLASSES or not _host.has_float64():
         return pd.DataFrame()
     rows, prior = (x.astype(np.float64) / x.sum(axis=-1, keepdims=True, dtype=np.float64) for x in (matrix, shares))
     problem = Question(0, (tuple(map(tuple, rows)),), tuple(prior), (num_labels,), len(study.fold_of))
-    with jax.enable_x64(True):
-        return verdicts(problem)[["rule", "loss", "K", "separate", "aggregate", "verdict", "vacuous"]]
+    return verdicts(problem)[["rule", "loss", "K", "separate", "aggregate", "verdict", "vacuous"]]
 
 
 def _verdict(study: Study, noise: crowd.Crowd, improved: Aggregate | None, low: float) -> tuple[str, tuple[str, ...]]:

@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from labelsep import theory
+from labelsep import _host, theory
 from labelsep.methods import Method
 from labelsep.theory._bounds import LOSSES
 from labelsep.workflows.sweep.simulate import Prepared
@@ -45,6 +45,7 @@ def columns(prepared: Prepared, method: Method, curves: dict[str, Any], is_finit
     return {**{name: float(value) for name, value in values.items()}, "status": status}
 
 
+@_host.on_cpu()
 def _proxies(prepared: Prepared, method: Method) -> dict[str, Any]:
     if method.treatment.kind not in COVERED:
         return {}

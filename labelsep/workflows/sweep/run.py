@@ -75,8 +75,8 @@ def train(
 ) -> Iterator[dict[Cell, Any]]:
     """Trains the cells, and yields each chunk's rows as soon as they exist.
 
-    The split, noise, first weights and minibatch order come from the seed alone, so a cell gives the same result in
-    any grid.
+    The split, noise, first weights and minibatch order come from the seed alone, so a cell has the same inputs in
+    any grid. On a CPU it also has the same result, and on an accelerator its rounding depends on the grid.
     """
     digest = dict(sweep.digests).get("the digest of the model")
     network = (

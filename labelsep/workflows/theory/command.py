@@ -3,11 +3,10 @@
 import dataclasses
 from pathlib import Path
 
-import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from labelsep import _options, noise, settings, transition
+from labelsep import _host, _options, noise, settings, transition
 from labelsep.errors import InputError
 from labelsep.workflows import flatten, workdir
 from labelsep.workflows.theory import report
@@ -19,7 +18,7 @@ _MAX_VOTES = 10_000  # Classes x K. The exact majority vote's cost grows faster 
 
 def run(config: ConfigDict, folder: Path) -> None:
     """Evaluates the verdicts, and writes them to `folder`."""
-    with jax.enable_x64(True):
+    with _host.on_cpu(float64=True):
         problem = _read_settings(config)
     with workdir.claim(folder, config, report.OUTPUTS):
         workdir.deliver(folder, config, report.build(task.run(problem, figures=config.report)), report.OUTPUTS)

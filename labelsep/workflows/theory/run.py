@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
-from labelsep import noise, theory, treatments
+from labelsep import _host, noise, theory, treatments
 from labelsep.datasets import published
 from labelsep.theory._bounds import LOSSES, VACUOUS_VARIANCE
 from labelsep.workflows.theory.options import Question
@@ -23,9 +23,10 @@ _FIGURE_ITEMS = 50_000  # CIFAR-10's training set; only its class counts matter 
 _LARGEST_K = 1999  # Table 2 is searched over the odd K up to this.
 
 
+@_host.on_cpu()
 def run(problem: Question, *, figures: bool) -> TheoryResults:
-    """Evaluates everything in float64, which ties need. Without `figures`, their tables are left empty."""
-    with jax.enable_x64(True):
+    """Evaluates the bounds in float64, which ties need. Without `figures`, their tables are left empty."""
+    with _host.on_cpu(float64=True):
         table, table2 = verdicts(problem), crossovers()
         richness, margins = (_richness(), _margins(problem)) if figures else (pd.DataFrame(), pd.DataFrame())
     aggregated_noise = _aggregated_noise(problem.seed) if figures else pd.DataFrame()
@@ -79,8 +80,9 @@ def _judge(case: tuple, sizes: theory.Problem) -> tuple[list[theory.Verdict], ja
     return found, jnp.stack([*errors, theory.richness(k, sizes.delta)])
 
 
+@_host.on_cpu(float64=True)
 def verdicts(problem: Question) -> pd.DataFrame:
-    """Returns a row per matrix, K, rule and loss. The caller must have enabled float64."""
+    """Returns a row per matrix, K, rule and loss."""
     rows = []
     for transition, k in itertools.product(problem.transitions, problem.num_labels):
         found, (rate, majority_error, eta) = jax.device_get(_judge(*_case(problem, transition, k)))

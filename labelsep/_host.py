@@ -1,0 +1,36 @@
+"""Running work on the host's CPU, whichever device JAX would choose.
+
+A TPU lacks float64, and a GPU waits for the host at each turn of a loop whose length depends on the data.
+"""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+
+
+@contextlib.contextmanager
+def on_cpu(*, float64: bool = False) -> Iterator[None]:
+    """Has a block or a decorated function compute on this process's first CPU device, in float64 if that is asked for.
+
+    If `JAX_PLATFORMS` leaves out the CPU, the work stays on the default device.
+    """
+    with contextlib.ExitStack() as stack:
+        if (device := _cpu()) is not None:
+            stack.enter_context(jax.default_device(device))
+        if float64:
+            stack.enter_context(jax.enable_x64(True))
+        yield
+
+
+def has_float64() -> bool:
+    """Returns whether `on_cpu` can compute in float64, which it cannot if JAX has nothing but TPUs."""
+    return _cpu() is not None or jax.default_backend() != "tpu"
+
+
+def _cpu() -> Any:
+    try:
+        return jax.local_devices(backend="cpu")[0]
+    except RuntimeError:
+        return None
