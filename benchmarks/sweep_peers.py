@@ -1,7 +1,8 @@
-"""The peers of `sweep_speed.py`: the same network, optimiser, batch size and epochs, one model at a time.
+"""The peers of `sweep_speed.py`: the same network, optimiser, batch size and epochs.
 
     python benchmarks/sweep_peers.py NAME EPOCHS
 
+`pytorch-batched` trains all 216 models, 36 at a time, and the others train 24, one at a time.
 Prints JSON: the seconds spent training, and each model's noise rate and test accuracy.
 """
 
@@ -9,6 +10,7 @@ import json
 import sys
 import time
 import warnings
+from typing import Any
 
 import jax
 import numpy as np
@@ -22,6 +24,7 @@ from labelsep.datasets.labelled import Halves
 
 PRESET = config.load("optical")
 NUM_CLASSES = uci.NUM_CLASSES[PRESET.dataset]
+AT_ONCE, NUM_METHODS = 36, 9  # The paper's grid has nine models for each noise rate and K.
 
 
 def train_scikit_learn(split: Halves, labels: np.ndarray, epochs: int) -> float:
@@ -59,6 +62,45 @@ def train_pytorch(split: Halves, labels: np.ndarray, epochs: int) -> float:
     return float(np.mean(predictions.cpu().numpy() == split.test_labels))
 
 
+def train_batched(split: Halves, labels: np.ndarray, epochs: int, device: str) -> list[float]:
+    """Trains a model on each row of `[M, N]` labels at once, with fused Adam, and returns their test accuracies.
+
+    As in labelsep, the models share their batches, so that all first layers are a single matrix product.
+    """
+    import torch
+
+    torch.manual_seed(0)
+    features, targets = torch.tensor(split.features, device=device), torch.tensor(labels, device=device).long()
+    size, width, hidden = len(labels), features.shape[1], PRESET.model.hidden
+    first = torch.randn(size * hidden, width, device=device) / width**0.5
+    shapes = (size * hidden, 1), (size, NUM_CLASSES, hidden), (size, NUM_CLASSES, 1)
+    first_bias, second, second_bias = (torch.zeros(shape, device=device) for shape in shapes)
+    weights = [x.requires_grad_() for x in (first, first_bias, second, second_bias)]
+
+    def logits(rows: Any) -> Any:
+        activations = torch.addmm(first_bias, first, rows.T).relu_()
+        return torch.baddbmm(second_bias, second, activations.view(size, hidden, -1))
+
+    optimizer = torch.optim.Adam(weights, lr=PRESET.train.learning_rate, fused=True)
+    for _ in range(epochs):
+        for batch in torch.randperm(len(features), device=device).split(PRESET.train.batch_size):
+            optimizer.zero_grad()
+            (size * torch.nn.functional.cross_entropy(logits(features[batch]), targets[:, batch])).backward()
+            optimizer.step()
+    with torch.no_grad():
+        predictions = logits(torch.tensor(split.test_features, device=device)).argmax(dim=1)
+    return np.mean(predictions.cpu().numpy() == split.test_labels, axis=1).tolist()
+
+
+def time_batched(split: Halves, label_sets: list[np.ndarray], epochs: int, device: str) -> tuple[float, list[float]]:
+    """Returns the seconds that `train_batched` takes for a model on each set of labels, and their accuracies."""
+    chunks = [np.stack(label_sets[first : first + AT_ONCE]) for first in range(0, len(label_sets), AT_ONCE)]
+    train_batched(split, chunks[0], 1, device)  # The import and the device start off the clock.
+    start = time.perf_counter()
+    accuracies = [accuracy for chunk in chunks for accuracy in train_batched(split, chunk, epochs, device)]
+    return time.perf_counter() - start, accuracies
+
+
 def main(name: str, epochs: int) -> None:
     """Trains on the majority vote of simulated labels, at each of the preset's noise rates and K."""
     jax.config.update("jax_platforms", "cpu")  # Leaves a GPU to PyTorch.
@@ -71,6 +113,13 @@ def main(name: str, epochs: int) -> None:
             rates.append(rate)
             label_sets.append(np.asarray(aggregation.majority_vote(tie_key, votes, NUM_CLASSES)))
 
+    if name == "pytorch-batched":
+        import torch
+
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+        seconds, accuracies = time_batched(split, label_sets * NUM_METHODS, epochs, device)
+        print(json.dumps([seconds, list(zip(rates * NUM_METHODS, accuracies, strict=True))]))
+        return
     train = train_pytorch if name == "pytorch" else train_scikit_learn
     with Parallel(n_jobs=-1 if name == "scikit-learn-parallel" else 1) as parallel:
         parallel(delayed(train)(split, labels, 1) for labels in label_sets)  # Imports and workers start off the clock.

@@ -1,10 +1,12 @@
-"""Times Wei's 216 Optical models beside scikit-learn and a plain PyTorch loop.
+"""Times Wei's 216 Optical models beside scikit-learn, a plain PyTorch loop, and PyTorch with batched models.
 
     make benchmark-sweep
+    python benchmarks/sweep_speed.py --fastest-only
 
 labelsep is timed as a whole process: imports, simulated labels, EM, compilation, a test score after every epoch, and
 writing the results. A peer is timed on its training alone. It trains the 24 `majority` models with cross-entropy, the
-only kind that scikit-learn has, and its time is scaled to 216. The accuracies are those of the same 24 cells.
+only kind that scikit-learn has, and its time is scaled to 216. `pytorch-batched` trains each of those nine times,
+36 models at once, so its time needs no scaling. The accuracies are those of the same 24 cells.
 
 Contestants take turns, each in a process of its own, and the medians over the rounds are printed.
 """
@@ -19,7 +21,7 @@ from typing import NamedTuple
 
 from processes import run_process
 
-PEERS = ("scikit-learn", "scikit-learn-parallel", "pytorch")
+PEERS = ("scikit-learn", "scikit-learn-parallel", "pytorch", "pytorch-batched")
 NUM_MODELS = 216
 
 
@@ -44,7 +46,7 @@ def time_labelsep(num_seeds: int, epochs: int, report: bool) -> Timing:
 
 
 def time_peer(name: str, epochs: int) -> Timing:
-    """Runs a peer on 24 models, and scales its time."""
+    """Runs a peer, and scales its time to 216 models."""
     output, _, megabytes = run_process([str(Path(__file__).with_name("sweep_peers.py")), name, str(epochs)])
     seconds, accuracies = json.loads(output)
     return Timing(NUM_MODELS, seconds * NUM_MODELS / len(accuracies), megabytes, accuracies)
@@ -57,12 +59,16 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=100)
     parser.add_argument("--seeds", type=int, default=10, help="of one longer labelsep run; 0 skips it")
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS, help="the first is the baseline")
+    parser.add_argument("--fastest-only", action="store_true", help="only labelsep and pytorch-batched")
     args = parser.parse_args()
+    ours = {"labelsep": False, "labelsep, with its report": True}
+    if args.fastest_only:
+        ours, args.peers, args.seeds = {"labelsep": False}, ["pytorch-batched"], 0
 
-    timings: dict[str, list[Timing]] = {name: [] for name in ("labelsep", "labelsep, with its report", *args.peers)}
+    timings: dict[str, list[Timing]] = {name: [] for name in (*ours, *args.peers)}
     for _ in range(args.rounds):
-        timings["labelsep"].append(time_labelsep(1, args.epochs, report=False))
-        timings["labelsep, with its report"].append(time_labelsep(1, args.epochs, report=True))
+        for name, report in ours.items():
+            timings[name].append(time_labelsep(1, args.epochs, report))
         for name in args.peers:
             timings[name].append(time_peer(name, args.epochs))
     if args.seeds:
@@ -78,7 +84,7 @@ def main() -> None:
         overall = statistics.mean(accuracy for _, accuracy in first.accuracies)
         spread = f" ({min(times):.1f}-{max(times):.1f})" if len(times) > 1 else ""
         print(
-            f"| {name} | {first.num_models:,} | {seconds:.1f}{spread} | {first.num_models / seconds / baseline:.1f} "
+            f"| {name} | {first.num_models:,} | {seconds:.1f}{spread} | {first.num_models / seconds / baseline:.2f} "
             f"| {max(run.megabytes for run in runs):,.0f} | {100 * low_noise:.1f} | {100 * overall:.1f} |"
         )
 
