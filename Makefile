@@ -7,7 +7,7 @@ WITH_RESNETS := tests/test_manual_commands.py tests/test_launch.py tests/papers/
 	tests/papers/test_resnet_processes.py tests/training/test_resnet.py tests/workflows/test_image_fit.py \
 	tests/workflows/test_own_methods.py
 
-.PHONY: demo test test-slow test-exhaustive lint docs dist benchmark benchmark-sweep benchmark-reading benchmark-aggregate benchmark-advise benchmark-resnet benchmark-neighbours benchmark-methods benchmark-text benchmark-winners
+.PHONY: demo test test-slow test-exhaustive lint docs dist check-accelerator benchmark benchmark-sweep benchmark-reading benchmark-aggregate benchmark-advise benchmark-resnet benchmark-neighbours benchmark-methods benchmark-text benchmark-winners
 
 demo: .venv/has-dev
 	$(BIN)/python -m labelsep.main --config=breast
@@ -33,6 +33,9 @@ docs: .venv/has-docs
 
 dist: .venv/has-dev
 	$(BIN)/python -m build
+
+check-accelerator: .venv/has-benchmarks
+	$(BIN)/python benchmarks/check_accelerator.py
 
 benchmark: benchmark-sweep benchmark-reading benchmark-aggregate benchmark-advise benchmark-resnet benchmark-neighbours
 

@@ -93,6 +93,35 @@ def pytorch(recipe: settings.Recipe, device: str, layout: Any) -> tuple[Steps, i
     return steps, sum(parameter.numel() for parameter in model.parameters())
 
 
+def prepare_process() -> None:
+    """Sets the process up as the command line does for a ResNet, with one GPU that JAX and PyTorch share."""
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    os.environ.setdefault("CUDA_VISIBLE_DEVICES", "0")
+    before_resnet = process.prepare()
+    before_resnet()  # Its setting of the allocator helps PyTorch too.
+
+
+def measure(model: str, batch_size: int, device: str | None, rounds: int, number: int) -> dict[str, list[float]]:
+    """Returns each contestant's images per second in each round of `number` steps. `device` is PyTorch's, if any."""
+    torch.backends.cudnn.benchmark = True
+    recipe = settings.Recipe(model, batch_size=batch_size, learning_rate=0.01)
+    contestants = {"labelsep": ours(recipe)}
+    if device:
+        contestants["PyTorch"] = pytorch(recipe, device, torch.contiguous_format)
+        contestants["PyTorch, channels last"] = pytorch(recipe, device, torch.channels_last)
+    if len(sizes := {size for _, size in contestants.values()}) > 1:
+        raise SystemExit(f"The networks differ: they have {sizes} parameters.")
+
+    speeds: dict[str, list[float]] = {name: [] for name in contestants}
+    for _ in range(rounds):
+        for name, (steps, _) in contestants.items():
+            steps(1 if speeds[name] else 2)  # Compiles, or lets the contestant before fall idle.
+            began = time.perf_counter()
+            steps(number)
+            speeds[name].append(number * batch_size / (time.perf_counter() - began))
+    return speeds
+
+
 def main() -> None:
     """Prints each contestant's images per second, and our speed as a multiple of theirs."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
@@ -100,31 +129,12 @@ def main() -> None:
     parser.add_argument("--batch-size", type=int, default=128)
     parser.add_argument("--rounds", type=int, default=10)
     options = parser.parse_args()
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    os.environ.setdefault("CUDA_VISIBLE_DEVICES", "0")
-    before_resnet = process.prepare()
-    before_resnet()  # Its setting of the allocator helps PyTorch too.
+    prepare_process()
     import jax
 
     device = "cpu" if jax.default_backend() == "cpu" else "cuda"
-    torch.backends.cudnn.benchmark = True
-    recipe = settings.Recipe(options.model, batch_size=options.batch_size, learning_rate=0.01)
-    contestants = {
-        "labelsep": ours(recipe),
-        "PyTorch": pytorch(recipe, device, torch.contiguous_format),
-        "PyTorch, channels last": pytorch(recipe, device, torch.channels_last),
-    }
-    if len(sizes := {size for _, size in contestants.values()}) > 1:
-        raise SystemExit(f"The networks differ: they have {sizes} parameters.")
-
     number = 100 if device == "cuda" else 8 if options.model == "resnet8" else 1
-    speeds: dict[str, list[float]] = {name: [] for name in contestants}
-    for _ in range(options.rounds):
-        for name, (steps, _) in contestants.items():
-            steps(1 if speeds[name] else 2)  # Compiles, or lets the contestant before fall idle.
-            began = time.perf_counter()
-            steps(number)
-            speeds[name].append(number * options.batch_size / (time.perf_counter() - began))
+    speeds = measure(options.model, options.batch_size, device, options.rounds, number)
     print(f"{options.model}, batch {options.batch_size}, {jax.device_count()} x {jax.devices()[0].device_kind}")
     for name, theirs in speeds.items():
         ratios = [a / b for a, b in zip(speeds["labelsep"], theirs, strict=True)]
