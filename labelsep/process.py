@@ -51,6 +51,13 @@ def prepare() -> Callable[[], None]:
     return before_resnet
 
 
+def keep_to_cpu() -> None:
+    """Keeps JAX from opening a GPU or a TPU, whose memory a command that computes on the CPU would hold for nothing."""
+    os.environ["JAX_PLATFORMS"] = "cpu"
+    if "jax" in sys.modules:  # A user's config file has imported it, and it reads the variable only then.
+        sys.modules["jax"].config.update("jax_platforms", "cpu")
+
+
 def finish() -> None:
     """Spares the process a last scan of its objects when it exits."""
     gc.freeze()
