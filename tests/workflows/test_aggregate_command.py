@@ -48,6 +48,7 @@ def test_a_run_writes_every_file_and_a_later_one_replaces_them(cli):
     assert printed.startswith("Verdict: sound.")
     assert "Read 35 labels of 12 items from 4 annotators, in 3 classes.\nMethod: one_coin" in printed
     assert {path.name for path in RUN.glob("[!.]*")} == {*report.OUTPUTS, "config.json"} - {
+        "batches.csv",
         "judges.csv",
         "questions.csv",
         "scorecard.csv",
@@ -78,7 +79,7 @@ def test_the_users_text_stays_text(cli):
     assert cli("aggregate", "--labels=<b>.csv")[0] == 0
     page = (RUN / "report.html").read_text(encoding="utf-8")
     assert "&lt;script&gt;" in page
-    assert "<script" not in page
+    assert page.count("<script") == 1  # The page's own, which sorts the annotators.
     assert "<b>" not in page
     cells = {cell for path in RUN.glob("*.csv") for row in csv.reader(path.read_text().splitlines()) for cell in row}
     assert {"'=1+1", "'@a;=b", "-1"} <= cells
