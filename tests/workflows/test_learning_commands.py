@@ -50,7 +50,7 @@ def test_advise_writes_its_results_and_a_model_that_predict_applies(cli, crowd):
     assert np.mean(labels["label"] == NAMES[crowd.classes]) > 0.87
     page = (run / "report.html").read_text()
     assert "&lt;script&gt;" in page
-    assert "<script" not in page
+    assert page.count("<script") == 1  # The page's own, which sorts the annotators.
     assert ",=1+1" not in (run / "review.csv").read_text().replace('"', "")
 
     assert cli("predict", "--model", run / "model", "--features", "features.csv")[0] == 0
