@@ -48,6 +48,7 @@ benchmark-reading: .venv/has-dev
 
 benchmark-aggregate: .venv/has-oracles
 	$(BIN)/python benchmarks/aggregate_speed.py
+	$(BIN)/python benchmarks/aggregate_small.py
 	$(BIN)/python benchmarks/aggregate_accuracy.py
 	$(BIN)/python benchmarks/aggregate_hard.py
 	$(BIN)/python benchmarks/aggregate_gold.py
@@ -59,6 +60,7 @@ benchmark-advise: .venv/has-peers
 	$(BIN)/python benchmarks/advise_single.py
 	$(BIN)/python benchmarks/advise_real.py
 	$(BIN)/python benchmarks/advise_speed.py
+	$(BIN)/python benchmarks/advise_race.py
 
 benchmark-resnet: .venv/has-benchmarks
 	$(BIN)/python benchmarks/resnet_speed.py
