@@ -10,10 +10,11 @@ nav:
   - Home: index.md
   - Start: [install.md, tutorial.md, switching.md]
   - Your labels: [input-files.md, exports.md, aggregate.md, loop.md, ratings.md, questions.md, judges.md, agreement.md,
-      gold.md, consensus.md, hard-crowds.md]
+      gold.md, consensus.md]
   - Your model:
       [features.md, text.md, advise.md, single-labels.md, models.md, budget.md, images.md, embed.md, balance.md,
       fairness.md]
-  - Your methods: [sweep.md, baselines.md, winners.md, flax.md]
+  - Your methods: [sweep.md, baselines.md, flax.md]
+  - Benchmarks: [benchmarks-labels.md, hard-crowds.md, benchmarks-models.md, winners.md, speed.md]
   - The papers: [reproducing.md, results.md, grids.md, cifar.md, balance-tables.md, errata.md]
-  - Reference: [configuration.md, clusters.md, library.md, speed.md, architecture.md, development.md]
+  - Reference: [configuration.md, clusters.md, library.md, architecture.md, development.md]
