@@ -14,7 +14,7 @@ nav:
   - Your model:
       [features.md, text.md, advise.md, single-labels.md, models.md, budget.md, images.md, embed.md, balance.md,
       fairness.md]
-  - Your methods: [sweep.md, baselines.md, flax.md]
+  - Your methods: [treatments.md, sweep.md, baselines.md, flax.md]
   - Benchmarks: [benchmarks-labels.md, hard-crowds.md, benchmarks-models.md, winners.md, speed.md]
   - The papers: [reproducing.md, results.md, grids.md, cifar.md, balance-tables.md, errata.md]
   - Reference: [configuration.md, clusters.md, library.md, architecture.md, development.md]
