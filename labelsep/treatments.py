@@ -5,7 +5,7 @@
 | `majority` | the majority vote, one-hot | any loss |
 | `em` | the vote under EM's weights, one-hot | any loss |
 | `separate` | the vote shares | any loss |
-| `posterior` | EM's posterior | `losses.cross_entropy` |
+| `posterior` | EM's posterior | any loss that does not correct for noise |
 | `likelihood` | log P(the item's labels given each class) | `losses.likelihood` |
 
 The first three are Wei's. The last two model the noise themselves, so they take no corrected loss.

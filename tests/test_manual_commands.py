@@ -96,6 +96,7 @@ def test_every_listed_choice_is_offered(cli, cifar, promised):
     listed, offered = promised("choices"), set()
     for preset, field in {tuple(line.split()[:2]) for line in listed}:
         flags = [f"--{flag}={path}" for flag, path in files.items() if "path" in config.load(preset).get(flag, ())]
+        flags = flags[-1:] if preset == "embed" else flags  # It takes images or texts.
         if field in ("train.augment", "train.precision"):
             flags.append("--config.model.name=resnet8")
         status, _, error = cli(preset, *flags, f"--config.{field}=xyzzy")

@@ -125,7 +125,7 @@ def test_bad_gold(save, text, cause):
 def test_real_gold(real_data):
     folder = real_data("crowd") / "web"
     found = labels.with_gold(labels.read(next(folder.glob("label.csv*"))), folder / "truth.csv")
-    truth = pd.read_csv(folder / "truth.csv", dtype=str, index_col="item").truth
+    truth = pd.read_csv(folder / "truth.csv", dtype=str).set_index("item").truth
     assert dict(zip(found.items[found.gold >= 0], found.classes[found.gold[found.gold >= 0]], strict=True)) == dict(
         truth
     )

@@ -148,6 +148,7 @@ def test_records_and_bytes():
     assert rows(labels.read(np.array([[b"cat", b""]]))) == [(0, 0, "cat", 1.0)]
 
 
+@pytest.mark.skipif(pd.__version__ < "3", reason="pandas 2 takes such ids for equal")
 def test_half_a_surrogate_pair_is_escaped():
     halves, escaped = ["a\ud800", "a\ud801"], ["a\\ud800", "a\\ud801"]
     assert list(labels.read(np.array([halves])).classes) == escaped

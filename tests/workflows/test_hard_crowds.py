@@ -202,9 +202,9 @@ def test_nor_can_a_reviewer_from_those_whom_they_check():
     assert (annotators["accuracy_high"] == 1).all()
 
 
-def test_ratings_stay_among_those_given_and_their_alpha_is_called_nominal():
+def test_ratings_that_are_taken_as_classes_stay_among_those_given():
     ratings = pd.read_csv(CASES / "likert.csv", dtype=str).set_index("item")
-    result = labelsep.aggregate(CASES / "likert.csv")
+    result = labelsep.aggregate(CASES / "likert.csv", scale="nominal")
     assert ratings.eq(result.labels["label"], axis=0).any(axis=1).all()
     assert "nominal alpha is 0.29" in repr(result)
 

@@ -176,11 +176,11 @@ def from_rows(answers: Answers, reading: Reading) -> Answers:
         return answers
     rows = np.flatnonzero(answers.counted)
     pairs, said = pair_codes(answers.item.take(rows), who.take(rows)), answers.answer.take(rows)
-    repeats = len(rows) - len(pairs.text)
+    repeats, classes = len(rows) - len(pairs.text), Cells(said.codes, said.text).renamed(spelling.keys(said.text))
     if (
         not reading.lists
         and repeats >= max(_MANY, len(rows) / 20)
-        and len(rows) - num_pairs(pairs, said) <= repeats / 20
+        and len(rows) - num_pairs(pairs, classes) <= repeats / 20
     ):
         raise AmbiguousError(
             f"In {answers.rest.source}, annotators have several rows for one item, with another answer in each.",

@@ -38,9 +38,9 @@ def run(study: Study, methods: list[Method], defaults: list[int]) -> Heat:
         return Heat(methods, None, [])
     truth, groups = study.truth.among(~study.folds[0].train), study.examples.groups
     if study.grid.num_runs > 1:
-        (own,) = study.predictions([methods[defaults[0]]], study.folds[:1])
+        (own,) = study.predictions([methods[defaults[0]]], slice(1))
         study.grid = _narrowed(study.grid, *truth.jackknife(own, groups))
-    started = study.predictions(methods, study.folds[:1])
+    started = study.predictions(methods, slice(1))
     found = choice.choose(started, study.grid, truth, None, groups, *defaults)
     is_close = ~_is_behind(found.scores, found.deviations, max(defaults, key=lambda k: found.scores[k]))
     kept = {*defaults, *(k for k, method in enumerate(methods) if study.gold or method.names == ("majority", "ce"))}

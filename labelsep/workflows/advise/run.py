@@ -38,9 +38,9 @@ def run(examples: Examples, options: Learning, *, compare: bool) -> tuple[Advice
             study.group_noise = protected.check(study)
         methods = _losses_alone(options.methods) if study.single and compare else list(options.methods)
         heat = race.run(study, methods, _defaults(study, methods))
-        methods, folds = heat.finalists, study.folds[0 if heat.started is None else 1 :]
+        methods, folds = heat.finalists, slice(0 if heat.started is None else 1, None)
         afterwards = 2 if study.single else 1 + winner.ROUNDS
-        progress.reset(len(methods) * study.grid.num_runs * len(folds) + afterwards * study.num_folds + 1)
+        progress.reset(len(methods) * study.grid.num_runs * len(study.folds[folds]) + afterwards * study.num_folds + 1)
         predictions = study.predictions(methods, folds)
         if heat.started is not None:
             predictions += heat.started

@@ -119,10 +119,10 @@ class Study:
         """Returns a candidate's objective in a fold."""
         return objectives.build(fold.crowd, fold.train, method, self.options.seed, self.options.measure)
 
-    def predictions(self, methods: list[Method], folds: list[Fold]) -> np.ndarray:
+    def predictions(self, methods: list[Method], folds: slice = slice(None)) -> np.ndarray:
         """Returns `[methods, settings, N]` classes for the items that these folds hold out, and 0 for the others."""
         found = np.zeros((len(methods), len(self.grid.settings), len(self.fold_of)), np.int16)
-        for fold in folds:
+        for fold in self.folds[folds]:
             split, build = self.split(fold.train, fold.encoding), functools.partial(self.objective, fold)
             found[..., ~fold.train] = self.trainer.sweep(split, self.grid, methods, build)
         return found
