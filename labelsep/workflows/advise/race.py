@@ -50,11 +50,14 @@ def run(study: Study, methods: list[Method], defaults: list[int]) -> Heat:
 
 
 def _narrowed(grid: TuningGrid, scores: np.ndarray, deviations: np.ndarray) -> TuningGrid:
-    """Keeps the best run, the next unless it is clearly behind, and the best linear one, for the second opinion."""
+    """Keeps the best run, its network's next unless that is clearly behind, and a linear one as a second opinion."""
     ranked = np.argsort(-scores, kind="stable")
     runs = list(dict.fromkeys(grid.settings[k][:2] for k in ranked))
     close = {grid.settings[k][:2] for k in ranked[~_is_behind(scores, deviations, ranked[0])[ranked]]}
-    kept = {*(run for run in runs[:2] if run in close), *[run for run in runs if run[0] == "linear"][:1]}
+    kept = {
+        *close.intersection([run for run in runs if run[0] == runs[0][0]][:2]),
+        *[run for run in runs if run[0] == "linear"][:1],
+    }
     penalties = {name: tuple(l2 for l2 in own if (name, l2) in kept) for name, own in grid.penalties.items()}
     return grid._replace(penalties={name: own for name, own in penalties.items() if own})
 
