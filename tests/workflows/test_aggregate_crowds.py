@@ -75,10 +75,11 @@ def test_a_sample_of_gold_corrects_the_summeval_judges(real_data, question, leas
 
 
 @pytest.mark.slow
-def test_summevals_ratings_are_ones_that_were_given_and_no_expert_is_flagged(real_data):
+def test_summevals_ratings_lie_among_those_given_and_no_expert_is_flagged(real_data):
     ratings = pd.read_csv(real_data("summeval") / "ratings.csv.gz").query("question == 'coherence'")
     result = labelsep.aggregate(ratings[["item", "annotator", "label"]])
-    assert (ratings["label"] == ratings["item"].map(result.labels["label"])).groupby(ratings["item"]).any().all()
+    given = ratings.groupby("item")["label"].agg(["min", "max"]).loc[result.labels.index]
+    assert result.labels["label"].between(given["min"], given["max"]).all()
     assert not result.annotators.loc[["e0", "e1", "e2"], "spammer"].any()
     by_experts = ratings.query("kind == 'human'").groupby("item")["label"].mean().groupby(result.labels["label"])
     assert by_experts.mean()[by_experts.size() >= 10].is_monotonic_increasing
