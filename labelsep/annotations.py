@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 # Of the review list: the column for the right answer, and the one that says why an item is there, with its values.
-ANSWER, LISTED_AS, DOUBTFUL, OTHER_GOLD = "correct_label", "listed_as", "doubtful", "gold"
+ANSWER, LISTED_AS = "correct_label", "listed_as"
+DOUBTFUL, NEW_CLASS, OTHER_GOLD = "doubtful", "new", "gold"
 
 
 class Arrivals(NamedTuple):
@@ -80,6 +81,12 @@ class Annotations:
     def num_labels(self) -> int:
         """The number of votes, after repeats are merged."""
         return round(self.weight.sum(dtype=np.float64))
+
+    @property
+    def _title(self) -> str:
+        """The question's name, with that of any choice."""
+        is_whole = self.question.rpartition(": ")[2] == self._choice or self.question == self._choice
+        return self.question if is_whole or not self._choice else f"{self.question}: {self._choice}"
 
     def _without_review(self) -> "Annotations":
         """Returns the labels with only the gold that may be a random sample. A review list picks the hardest items."""

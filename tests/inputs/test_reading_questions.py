@@ -101,3 +101,27 @@ def test_winners_are_no_classes_in_any_layout():
     for table in (long, wide, short.assign(pair=versus), short.assign(loser=lost)):
         with pytest.raises(InputError, match="pairwise comparisons"):
             read_annotations(table)
+
+
+def test_gold_beside_the_tags_has_gaps_and_typing_errors_too():
+    table = TAGGED.assign(gold=TAGGED["item"].map({"i0": "billing, bug", "i1": "login", "i2": "lgoin"}).fillna("NA"))
+    found = read_annotations(table)
+    assert gold_of(found) == {"billing": ["yes", "no"], "bug": ["yes", "no"], "login": ["no", "yes"]}
+    assert "Did not take 'lgoin'" in repr(found["bug"])
+    alone = read_annotations(TAGGED.assign(gold=TAGGED["item"].map({"i0": "1", "i1": "no"})), question="bug")
+    assert gold_of({"": alone}) == {"": ["yes", "no"]}
+
+
+@pytest.mark.parametrize("tags", [("1", "2", "3"), ("C", "C++", "C#")])
+def test_gold_for_one_tag_is_for_that_one_whatever_the_tags_are_called(tags):
+    found = read_annotations(IDS.assign(tags=[";".join(np.array(tags)[row]) or "none" for row in TICKS]))
+    rows = pd.DataFrame({"item": ["i0", "i1"], "question": tags[1], "label": [1, 1]})
+    assert gold_of(with_gold(found, rows)) == {tags[0]: [], tags[1]: ["yes", "yes"], tags[2]: []}
+    lists = pd.DataFrame({"item": ["i0", "i0", "i1"], "gold": tags})
+    assert gold_of(with_gold(found, lists)) == dict(zip(tags, [["yes", "no"]] * 2 + [["no", "yes"]], strict=True))
+
+
+def test_halves_round_both_ways_and_codes_are_not_rounded():
+    halves = with_gold(read_annotations(RATED, question="fluency"), {f"i{k}": k + 0.5 for k in range(1, 5)})
+    codes = with_gold(read_annotations(IDS.assign(label=["1.1", "1.2", "3.1"] * 40)), {"i0": "1.1", "i1": "2.2"})
+    assert gold_of({"halves": halves, "codes": codes}) == {"halves": [1, 3, 3, 5], "codes": ["1.1", "2.2"]}

@@ -218,3 +218,8 @@ def test_a_list_of_texts_with_bare_commas_is_refused_for_those(tmp_path):
     (tmp_path / "texts.csv").write_text("\n".join(["text", TEXTS[0], *(f"well, {text}" for text in TEXTS[1:])]))
     with pytest.raises(InputError, match="put quotation marks around text"):
         join(tmp_path / "texts.csv", NUMBERED)
+
+
+def test_a_customers_comment_beside_their_rating_is_a_feature():
+    table = pd.DataFrame({"title": TEXTS[::-1], "comment": TEXTS, "user": list("abcd") * 6, "rating": 3}, TABLE.index)
+    assert list(texts_of(join(table, LONG.drop(columns="text")))) == ["comment", "title"]

@@ -193,11 +193,34 @@ def test_texts_that_could_go_to_the_wrong_items_are_refused(features, message):
 
 def test_a_batch_whose_ids_lost_their_zeros_is_refused():
     padded = rounds(0.8, 2, 30).drop(columns="batch").assign(item=lambda x: x["item"].map("{:03}".format))
-    with pytest.raises(labelsep.InputError, match="item '7', and another file has '007'"):
+    with pytest.raises(labelsep.InputError, match="item '7', and another row has '007'"):
         labelsep.read_annotations([padded, pd.DataFrame({"item": [7], "annotator": ["zed"], "label": [1]})])
 
 
-@pytest.mark.parametrize("names", [["pilot", "main", "extra"], ["30/11/2024", "15/12/2024", "03/01/2025"]])
+@pytest.mark.parametrize(
+    "names", [["pilot", "main", "extra"], ["30/11/2024", "15/12/2024", "03/01/2025"], ["Q3 2024", "Q4 2024", "Q1 2025"]]
+)
 def test_batches_without_numbers_go_by_the_order_of_the_rows(names):
     table = rounds(0.7, 3).assign(batch=np.repeat(names, 300))
     assert aggregate(table).batches.index.tolist() == names
+
+
+def test_a_batch_that_was_pasted_below_without_its_zeros_is_refused():
+    table = rounds(0.8, 2, 30)
+    ids = table["item"].astype(str)
+    with pytest.raises(labelsep.InputError, match="dropped the zeros"):
+        labelsep.read_annotations(table.assign(item=ids.mask(table["batch"] == 1, ids.str.zfill(3))))
+
+
+def test_one_questions_list_is_gold_for_no_other():
+    both = labelsep.read_annotations(pd.concat([VOTES.assign(question="food"), VOTES.assign(question="staff")]))
+    review = aggregate(both["food"]).review.assign(correct_label="good")
+    assert aggregate(both["food"], gold=review).gold.num_reviewed == len(review)
+    with pytest.raises(labelsep.InputError, match="answers to 'food', which is no question"):
+        aggregate(both["staff"], gold=review)
+
+
+def test_a_class_that_the_reviewer_adds_stays_out_of_the_sample():
+    review = aggregate(VOTES).review.head(2).assign(correct_label=["mixed", "good"], listed_as=["new", "doubtful"])
+    again = aggregate(VOTES, gold=aggregate(VOTES, gold=review).review)
+    assert (again.labels.loc[review.index[0], "label"], again.gold.num_reviewed) == ("mixed", 2)

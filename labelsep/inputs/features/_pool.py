@@ -42,7 +42,7 @@ def read_items(source: Any, labels: Annotations, options: ItemReading) -> pd.Dat
     if (matching.positions(ids, labels.items) < 0).all():
         remedy = f"Name the column of ids with {names.option('item', group='features')}."
         raise matching.no_match(labels, table.source, ids, remedy)
-    columns = [c for c in table.drop([found, *_roles.remarks(table, found)]).columns if _prose.is_text(c, ids)]
+    columns = [c for c in table.drop([found, *_roles.remarks(table, found, labels)]).columns if _prose.is_text(c, ids)]
     columns = [column for column in columns if not _roles.spells_the_answer(column, labels)]
     columns = columns if options.text is None else [table.find(name, "features.text") for name in options.text]
     _prose.check_header(table, columns, found)

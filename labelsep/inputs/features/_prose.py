@@ -19,8 +19,8 @@ _TEXT_NAMES = frozenset(
     {"text", "sentence", "tweet", "review", "message", "utterance", "content", "body", "prompt", "query", "headline"}
 )
 _NO_TEXT_NAMES = frozenset({"id", "name", "filename", "path", "url", "address", "date", "time", "timestamp"})
-_REASONS = frozenset({"reason", "reasons", "reasoning", "explanation", "rationale", "justification", "why"})
-_LABELLING = frozenset({"annotator", "rater", "labeler", "labeller", "worker", "coder", "label"})
+_REASONS = frozenset({"reason", "reasons", "reasoning", "explanation", "rationale", "justification"})
+_LABELLING = frozenset({"annotator", "rater", "labeler", "labeller", "label"})
 _WORD_OR_EMOJI = re.compile(r"[^\W\d_]{2}|[^\x00-\u25ff]")
 # JSON, an address, or the name of a file.
 _MACHINE_MADE = re.compile(r"""(?is)\{\s*["']|\[\s*["'{\[]|\w+://\S*$|[^.!?]*\.(jpe?g|png|gif|wav|mp[34]|txt|pdf)$""")
@@ -72,7 +72,8 @@ def _explains_the_answer(column: Column) -> bool:
     """Returns whether a header such as `rationale` or `annotator_note` says that the text was written with a label."""
     words = names.words(column.name)
     by_annotator = names.is_remark(column.name) and names.names_person(column.name) and "user" not in words
-    return by_annotator or not _REASONS.isdisjoint(words) or not _LABELLING.isdisjoint(words[:-1][:1])
+    is_reason = words == ["why"] or not _REASONS.isdisjoint(words)
+    return by_annotator or is_reason or not _LABELLING.isdisjoint(words[:-1][:1])
 
 
 def varies_within_items(column: Column, ids: Cells) -> bool:

@@ -56,7 +56,7 @@ def read(source: Any, labels: Annotations, options: FeatureReading) -> FeatureTa
     parser, left_out = _values.Parser(table), collections.defaultdict(list)
     numeric: dict[Column, _values.Numbers] = {}
     categories: dict[Column, pd.Categorical] = {}
-    prose, remarks = list(named), _roles.remarks(table, ids)
+    prose, remarks = list(named), _roles.remarks(table, ids, labels)
     for column in table.drop([ids, *named, *(column for column in groups.values() if column not in kept)]).columns:
         if isinstance(column.data, pd.Index) and column not in kept:
             continue
@@ -164,10 +164,10 @@ def _fault(column: Column, values: Any, ids: Column | None, labels: Annotations,
         return "answer"
     if is_coded and _roles.holds_the_classes(values, labels):
         return "answer"
-    if names.is_annotator_id(column.name):
-        are_ours = column.cells.among(texts(labels.annotators).to_pylist()).all()
-        if are_ours or (ids and not determines(ids.cells, column.cells)):
-            return "marker"
+    if ids and names.is_annotator_id(column.name) and not determines(ids.cells, column.cells):
+        return "marker"
+    if _roles.holds_the_annotators(column, labels):
+        return "marker"
     if is_coded:
         num_rows = ids.size if ids else len(values)
         return "unique" if len(values.categories) > max(num_rows / 2, 10) else "marker" if column.is_index else ""

@@ -123,12 +123,17 @@ def spells_the_answer(column: Column, labels: Annotations) -> bool:
     return bool(is_classes or is_few or is_named_like_the_answer(column, len(labels.classes)))
 
 
-def remarks(table: Table, ids: Column | None) -> list[Column]:
+def remarks(table: Table, ids: Column | None, labels: Annotations | None = None) -> list[Column]:
     """Returns a table's columns of text that annotators may have written. It may be the labels' own file."""
     cells = ids.cells if ids else None
     texts = [c for c in table.drop([ids]).columns if _has_words(c) and _prose.is_text(c, cells)]
-    has_labels = bool(table.named(names.LABEL)) and any(names.is_annotator_id(c.name) for c in table.columns)
+    has_labels = labels is not None and any(holds_the_annotators(column, labels) for column in table.columns)
     return _prose.remarks(texts, cells, beside_labels=has_labels)
+
+
+def holds_the_annotators(column: Column, labels: Annotations) -> bool:
+    """Returns whether a column such as `worker` names those who gave these labels, and not the items' authors."""
+    return names.is_annotator_id(column.name) and bool(column.cells.among(texts(labels.annotators).to_pylist()).all())
 
 
 def _has_words(column: Column) -> bool:

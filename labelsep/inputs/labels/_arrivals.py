@@ -30,7 +30,9 @@ def _are_numbered(batches: Cells) -> bool:
     """Returns whether the names give the order, as `b2` or `2024-11-30` does, and `pilot` or `30/11/2024` does not."""
     written = batches.text.to_pylist()
     is_alike = len({re.sub(r"\d+", "0", text.casefold()) for text in written}) == 1
-    return is_alike and not re.search(r"(?<!\d)\d\d?([-./])\d\d?\1\d\d", written[0])
+    starts_with_year = all(re.match(r"\D*(19|20)\d\d", text) for text in written)
+    is_counted = all(re.fullmatch(r"\D*(\d{1,5}|\d{7})\D*", text) for text in written)  # Six or eight may be a date.
+    return is_alike and (starts_with_year or is_counted)
 
 
 def of(answers: Answers) -> Arrivals | None:

@@ -12,6 +12,7 @@ from labelsep.inputs.labels import _agreement, _contests
 from labelsep.inputs.labels._answers import AmbiguousError, Answers, Way
 from labelsep.inputs.options import Reading
 
+_SEVERAL = 5
 _CROWDED = 100  # Labels per item.
 
 
@@ -45,19 +46,27 @@ def _is_panel(item: Cells, who: Cells | None) -> bool:
 
 
 def _check_zeros(answers: Answers) -> None:
-    """Refuses an id that is `007` in one file and `7` in another, as after a spreadsheet has saved it."""
+    """Refuses ids that are `007` in one batch and `7` in another, as after a spreadsheet has saved it.
+
+    Within one file, that takes several such pairs, among padded ids of one length.
+    """
     parts, item = answers.rest.parts, answers.item
-    if parts is None or not (is_padded := item.matches(r"^0\d+$")).any():
+    if not (is_padded := item.matches(r"^0\d+$")).any():
         return
-    file = parts.codes if answers.rows is None else parts.codes[answers.rows]
     padded = {text.lstrip("0") or "0": text for text in item.text.filter(is_padded).to_pylist()}
-    elsewhere = item.only(item.among(padded)).filled & ~np.isin(file, file[item.only(is_padded).filled])
-    if elsewhere.any():
-        row = int(elsewhere.argmax())
+    is_bare = item.among(padded)
+    rows = item.only(is_bare).filled
+    if is_bare.sum() < _SEVERAL or len(set(map(len, padded.values()))) > 1:
+        if parts is None:
+            return
+        file = parts.codes if answers.rows is None else parts.codes[answers.rows]
+        rows &= ~np.isin(file, file[item.only(is_padded).filled])
+    if rows.any():
+        row = int(rows.argmax())
         raise InputError(
-            f"{answers.where(row)}, has the item {names.quote(item.at(row))}, and another file has "
+            f"{answers.where(row)}, has the item {names.quote(item.at(row))}, and another row has "
             f"{names.quote(padded[item.at(row)])}. A spreadsheet may have dropped the zeros.\nWrite an item's id alike "
-            "in all files, and give different items ids that differ in more than that."
+            "everywhere, and give different items ids that differ in more than that."
         )
 
 

@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import json
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from labelsep.inputs.labels._answers import AmbiguousError, Answers, Way
 from labelsep.inputs.options import Reading
 
 _BRACKETS = r"\[([^\[\]]+)\]"
+_YES_OR_NO = dict.fromkeys(("yes", "y", "true", "t", "1"), "yes") | dict.fromkeys(("no", "n", "false", "f", "0"), "no")
+_GAPS = (names.MISSING | names.ERRORS) - {"none"}
 _LEAST_SHARE, _MANY, _MOST = 0.01, 20, 500
 
 
@@ -69,13 +71,14 @@ def _chosen(answers: Answers, lists: str) -> tuple[dict[str, list[str]], list[st
     return chosen, several
 
 
-def one_class_each(answers: Answers, choice: str, lists: str) -> Answers:
+def one_class_each(answers: Answers, choice: str, lists: str, *, alone: bool) -> Answers:
     """Returns answers that are one class each, or refuses those with several choices.
 
     Args:
         answers: The answers to one question.
         choice: One to read as a question of its own, whose classes are `yes` and `no`.
         lists: `labels.lists`.
+        alone: Whether the other choices stay unread.
     """
     chosen, several = _chosen(answers, lists)
     options = sorted({name for own in chosen.values() for name in own})
@@ -83,7 +86,7 @@ def one_class_each(answers: Answers, choice: str, lists: str) -> Answers:
         found = [name for name in options if spelling.key(name) == spelling.key(choice)]
         if not found:
             raise _questions.no_such_question(answers, choice, options if several else [])
-        return _yes_or_no(answers, chosen, found[0], lists)
+        return _yes_or_no(answers, chosen, found[0], alone=alone)
     if not several:
         return answers
     if lists == "classes":
@@ -139,29 +142,49 @@ def _are_choices(parts: dict[str, list[str]], joined: dict[str, list[str]], sepa
     )
 
 
-def _yes_or_no(answers: Answers, chosen: dict[str, list[str]], choice: str, lists: str) -> Answers:
-    gold = answers.gold and _says(answers.gold, _split(answers.gold, answers.layout, lists or "choices"), choice)
+def _yes_or_no(answers: Answers, chosen: dict[str, list[str]], choice: str, *, alone: bool) -> Answers:
     choices = tuple(sorted({name for own in chosen.values() for name in own}))
+    gold, notices = None, list(answers.notices)
+    if answers.gold is not None:
+        gold, odd = ticks(answers.gold, choice, choices, alone=alone)
+        notices += [f"Did not take {names.listing(odd)} under {names.quote(answers.gold_name)} as gold."] if odd else []
     answer = _says(answers.answer, chosen, choice)
-    return dataclasses.replace(answers, answer=answer, gold=gold, choice=choice, choices=choices)
+    return dataclasses.replace(answers, answer=answer, gold=gold, choice=choice, choices=choices, notices=notices)
 
 
-def listed(cells: Cells, choice: str, choices: Collection[str], where: Callable[[int], str]) -> Cells:
-    """Returns `yes` for the gold answers that list a choice, and `no` for the others. Each must list only `choices`."""
-    known, chosen = set(map(spelling.key, choices)), {}
-    cells = cells.only(
-        np.array([spelling.key(x) not in names.MISSING - {"none"} for x in cells.text.to_pylist()], bool)
-    )
-    for code, (text, parts) in enumerate(_split(cells, "long", "classes").items()):
-        pieces = ([part] if spelling.key(part) in known else re.split("[\n|;,]", part) for part in parts)
-        chosen[text] = [piece.strip() for own in pieces for piece in own if piece.strip()]
-        unknown = [name for name in chosen[text] if spelling.key(name) not in {*known, "none"}]
-        if unknown and (rows := cells.codes == code).any():
-            raise InputError(
-                f"{where(int(rows.argmax()))}, has {names.quote(unknown[0])}, which is none of the choices: "
-                f"{names.listing(choices, 12)}.\nList the item's choices or write none; or write yes or no."
-            )
-    return _says(cells, chosen, choice)
+def ticks(
+    gold: Cells, choice: str, choices: Collection[str], *, alone: bool, named: bool = False
+) -> tuple[Cells, dict[str, str]]:
+    """Reads gold answers as `yes` or `no` to one choice. They say so, or else each lists some of the `choices`.
+
+    Args:
+        gold: The answers as they were written.
+        choice: The one in question.
+        choices: All that the annotators gave.
+        alone: Whether a plain yes or no can only be about this choice.
+        named: Whether a header or the rows say so. Then 1 and 0 are yes and no, even if a choice is called so.
+
+    Returns:
+        The ticks, which are empty for a gap or an unreadable answer; and for each of the latter, what is wrong with it.
+    """
+    gold, known, odd = gold.used(), set(map(spelling.key, choices)), {}
+    keys = {text: spelling.key(text) for text in gold.text.to_pylist()}
+    given = {text: key for text, key in keys.items() if key in known or key not in _GAPS}
+    if any(key in _YES_OR_NO and (named or key not in known) for key in given.values()):
+        said = {text: _YES_OR_NO[key] for text, key in given.items() if alone and key in _YES_OR_NO}
+        why = f"says neither yes nor no to {names.quote(choice)}.\nCorrect it, or empty the cell."
+        unclear = "says yes or no, but not to which choice.\nAdd a column 'question', or list each item's choices."
+        odd = {text: unclear if key in _YES_OR_NO else why for text, key in given.items() if text not in said}
+    else:
+        said, remedy = {}, "List the item's choices or write none; or write yes or no."
+        for text, parts in _split(gold, "long", "classes").items() if given else ():
+            pieces = ([part] if spelling.key(part) in known else re.split("[\n|;,#]", part) for part in parts)
+            listed = {spelling.key(piece) for own in pieces for piece in own} - {""}
+            if text in given and listed - {*known, "none"}:
+                odd[text] = f"is none of the choices: {names.listing(choices, 12)}.\n{remedy}"
+            elif text in given:
+                said[text] = "yes" if spelling.key(choice) in listed else "no"
+    return Cells(gold.codes, gold.text).renamed(texts(said.get(text, "") for text in keys)), odd
 
 
 def from_rows(answers: Answers, reading: Reading) -> Answers:

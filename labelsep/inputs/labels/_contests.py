@@ -25,11 +25,13 @@ def check(table: Table, rows: np.ndarray, item: Cells, label: Cells, ignored: tu
     """
     if len(label.text) < _LEAST_CLASSES or len(table.columns) > _COLUMNS:
         return
-    if len(ends := [c.name for c in table.named(["winner", "loser"]) if c.name not in ignored]) == 2:
-        raise _refusal(table, f"in {names.listing(ends)}", "")
     sample = np.arange(0, len(rows), -(-len(rows) // _ROWS))
     said, head = _keys(label.take(sample)), table.take(rows[sample])
     columns = {c.name: _keys(c.cells) for c in head.columns if c.name and c.name not in ignored}
+    ends = [name for name in columns if names.key(name) in ("winner", "loser")]
+    if len(ends) == 2 and any((columns[name] == said).all() for name in ends):
+        escape = f"\nIf the labels are classes after all, set {names.options({'ignore': (ends[1],)})}."
+        raise _refusal(table, f"in {names.listing(ends)}", escape)
     for name, own in columns.items():
         if names.most(lambda text: bool(re.search(r"\b(vs?|versus)\b", text)), own) and _ids_name_two(own, said):
             escape = f"\nIf the labels are classes after all, set {names.options({'ignore': (name,)})}."

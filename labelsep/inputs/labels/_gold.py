@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from labelsep.annotations import ANSWER, LISTED_AS, OTHER_GOLD, Annotations
+from labelsep.annotations import ANSWER, LISTED_AS, NEW_CLASS, OTHER_GOLD, Annotations
 from labelsep.errors import InputError
 from labelsep.inputs import files, headings, matching, spelling
 from labelsep.inputs.files import Cells, Column, Table, names
@@ -34,14 +34,15 @@ def from_table(annotations: Annotations, table: Table, item: str, label: str) ->
     if not (marks := table.named({names.key(LISTED_AS)})):
         return found
     cells, at = marks[0].cells, matching.positions(ids, found.items)
-    is_other = cells.only(np.array([key == OTHER_GOLD for key in _keys(cells.index())], bool)).filled
+    kinds = np.array(_keys(cells.index()), object)
+    is_other, is_new = (cells.only(kinds == kind).filled for kind in (OTHER_GOLD, NEW_CLASS))
     rows = np.flatnonzero(~is_other & classes.filled & (at >= 0) & (found.gold[at] >= 0))
     is_voted = np.bincount(found.label, minlength=len(found.classes)) > 0
-    if not found._choice and len(odd := rows[~is_voted[found.gold[at[rows]]]]):
+    if not found._choice and len(odd := rows[~is_voted[found.gold[at[rows]]] & ~is_new[rows]]):
         raise InputError(
             f"{table.where(int(odd[0]))}, has {quote(classes.at(int(odd[0])))}, which is no class of the labels: "
             f"{listing(found.classes[is_voted], 12)}.\nCorrect it, or empty the cell. To add it as a class, write "
-            f"{OTHER_GOLD} under {LISTED_AS}."
+            f"{NEW_CLASS} under {LISTED_AS}."
         )
     return dataclasses.replace(found, _reviewed=found.items[at[rows]])
 
@@ -121,7 +122,9 @@ def columns_of(table: Table, items: pd.Index, item: str, label: str) -> tuple[Co
     ids = table.find(item, "gold.item") if item else None
     found = [table.find(label, "gold.label")] if label else []
     rest = table.drop([ids])
-    is_review = table.named([names.key(LISTED_AS)]) or len(table.named(["votes", "label", "confidence"])) == 3
+    is_review = (
+        table.named([names.key(LISTED_AS)]) or len(table.named(["votes", "label", "confidence", "numlabels"])) == 4
+    )
     if is_review and not found and not any(column.size for column in rest.named(names.GOLD)):
         raise InputError(
             f"{table.source} has no gold answers under {ANSWER}. Its column label is labelsep's own result.\n"
@@ -172,14 +175,18 @@ def _answered(annotations: Annotations, classes: Cells) -> Cells:
 
 def _on_levels(annotations: Annotations, classes: Cells) -> tuple[Cells, list[str]]:
     """Rounds answers that lie between two ratings, such as the mean of several experts', and says so."""
-    levels, numbers = Cells.of(annotations.classes).numbers(), classes.numbers()
-    is_between = (numbers > levels.min()) & (numbers < levels.max()) & (numbers % 1 > 0) & ~np.isin(numbers, levels)
+    values, numbers = Cells.of(annotations.classes).numbers(), classes.numbers()
+    levels = np.unique(values[np.isfinite(values)])
+    if len(levels) < 2 or (2 * levels % 1).any():  # Codes such as 1.1 and 1.2 are no ratings.
+        return classes, []
+    is_between = (numbers > levels[0]) & (numbers < levels[-1]) & (numbers % 1 > 0) & ~np.isin(numbers, levels)
     if not is_between.any():
         return classes, []
     written, known = classes.text.to_pylist(), texts(annotations.classes).to_pylist()
     example = written[is_between.argmax()]
-    for k in np.flatnonzero(is_between):
-        written[k] = known[np.abs(levels - numbers[k]).argmin()]
+    for k in np.flatnonzero(is_between):  # Halves go up and down in turn, so that they add no bias.
+        nearest = levels[int(np.rint(np.interp(numbers[k], levels, np.arange(len(levels)))))]
+        written[k] = known[int(np.argmax(values == nearest))]
     notice = f"Rounded the gold answers that lie between two ratings, such as {quote(example)}, to the nearest."
     return Cells(classes.codes, classes.text).renamed(texts(written)), [notice]
 

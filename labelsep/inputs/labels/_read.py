@@ -141,7 +141,7 @@ def _steps(source: _sources.Tables, reading: Reading, several: bool) -> Iterator
         choices = _choices.as_questions(answers, reading.lists) if several and not choice else []
         answers = _choices.with_empty_lists(answers, reading.missing) if choices or choice else answers
         for own in choices or [choice]:
-            final = _one_class_each(answers, own, question, reading.lists)
+            final = _one_class_each(answers, own, question, reading.lists, alone=not choices and len(wanted) == 1)
             if own and not choices and len(wanted) == 1:
                 final.notices.append(
                     f"Read the choice {names.quote(final.choice)} as a question, with the classes 'yes' and 'no'."
@@ -160,9 +160,9 @@ def _without_free_text(whole: Answers, questions: list[str], lists: str) -> list
     return closed or questions
 
 
-def _one_class_each(answers: Answers, choice: str, question: str, lists: str) -> Answers:
+def _one_class_each(answers: Answers, choice: str, question: str, lists: str, *, alone: bool) -> Answers:
     try:
-        found = _choices.one_class_each(answers, choice, lists)
+        found = _choices.one_class_each(answers, choice, lists, alone=alone)
     except AmbiguousError as doubt:
         for _, fields in doubt.readings:
             if "choice" in fields:

@@ -13,11 +13,10 @@ import pandas as pd
 from labelsep.annotations import LISTED_AS, Annotations, Questions
 from labelsep.errors import InputError, suggest
 from labelsep.inputs import headings, spelling
-from labelsep.inputs.files import Cells, Column, Table, names
+from labelsep.inputs.files import Column, Table, names
 from labelsep.inputs.files.cells import as_text, texts
 from labelsep.inputs.labels import _assemble, _choices, _gold
 
-_YES_OR_NO = dict.fromkeys(("yes", "y", "true", "t", "1"), "yes") | dict.fromkeys(("no", "n", "false", "f", "0"), "no")
 _Labels = TypeVar("_Labels", bound=Annotations | Questions)
 
 
@@ -76,7 +75,8 @@ def _from_table(
         for name, own in each.items():
             rows = column.cells.only(np.array([_means(x, own) for x in column.cells.text.to_pylist()], bool)).filled
             if rows.any():
-                found[name] = _answered(own, table.drop([column]).take(np.flatnonzero(rows)), item, label)
+                part, called = table.drop([column]).take(np.flatnonzero(rows)), column.cells.at(int(rows.argmax()))
+                found[name] = _answered(own, part, item, label, called=called)
                 used |= rows
         if not found:
             raise _no_such_question(table.source, column.cells.text[0].as_py(), each)
@@ -87,7 +87,9 @@ def _from_table(
     }
     if titled and not table.named(names.GOLD):
         rest = {name: table.drop([c for c in titled.values() if c is not own]) for name, own in titled.items()}
-        found = {name: _answered(each[name], rest[name], item, own.name) for name, own in titled.items()}
+        found = {
+            name: _answered(each[name], rest[name], item, own.name, called=own.name) for name, own in titled.items()
+        }
         classes = _keys(text for own in each.values() for text in texts(own.classes).to_pylist())
         unused = [c.name for c in table.drop(titled.values()).columns if 0 < c.size <= len(classes) and c.name]
         unused = [x for x in unused if _keys(table.find(x, "gold").cells.text.to_pylist()) <= classes]
@@ -117,7 +119,11 @@ def _keys(values: Iterable[str]) -> set[str]:
 def _means(text: str, labels: Annotations) -> bool:
     """Returns whether a name in the gold is that of this question, of its choice, or of the question that has it."""
     whole = labels.question.removesuffix(f": {labels._choice}")
-    return any(name and headings.is_called(name, text) for name in (labels.question, labels._choice, whole))
+    own = [name for name in (labels.question, labels._choice, whole, labels._title) if name]
+    others = {*labels._unread, *labels._choices, *(f"{whole}: {choice}" for choice in labels._choices)}
+    if spelling.key(text) in map(spelling.key, {*own, *others}):  # Loosely, C++ would be C.
+        return spelling.key(text) in map(spelling.key, own)
+    return any(headings.is_called(name, text) for name in own)
 
 
 def _is_for(header: str, labels: Annotations) -> bool:
@@ -139,29 +145,22 @@ def _question_column(each: dict[str, Annotations], table: Table, item: str) -> C
     return None
 
 
-def _answered(labels: Annotations, table: Table, item: str, label: str, *, alone: bool = True) -> Annotations:
-    """Adds a table's answers. For a choice, they say yes or no, or else list each item's choices."""
+def _answered(
+    labels: Annotations, table: Table, item: str, label: str, *, alone: bool = True, called: str = ""
+) -> Annotations:
+    """Adds a table's answers, which it has `called` by some name. For a choice, see `_choices.ticks`."""
     if not labels._choice:
         return _gold.from_table(labels, table, item, label)
     ids, column = _gold.columns_of(table, labels.items, item, label)
-    cells, written = column.cells, column.cells.text.to_pylist()
-    meanings = {text: _YES_OR_NO.get(spelling.key(text), "") for text in written}
-    known, gaps = _keys(labels._choices), (names.MISSING | names.ERRORS) - {"none"}
-    if any(meaning and spelling.meaning(text) not in known for text, meaning in meanings.items()):
-        if odd := [text for text in written if not meanings[text] and spelling.key(text) not in gaps]:
-            row = int(cells.only(cells.among(odd)).filled.argmax())
-            raise InputError(
-                f"{table.where(row)}, has {names.quote(cells.at(row))}, which says neither yes nor no to "
-                f"{names.quote(labels._choice)}.\nCorrect it, or empty the cell."
-            )
-        if not alone:
-            raise InputError(
-                f"{table.source} says yes or no, but not to which choice.\n"
-                "Add a column 'question' with the choice, or list each item's choices."
-            )
-        ticks = Cells(cells.codes, cells.text).renamed(texts(meanings.values()))
-    else:
-        ticks = _choices.listed(cells, labels._choice, labels._choices, table.where)
+    named = _without_gold(called).casefold().endswith(labels._choice.casefold())
+    ticks, odd = _choices.ticks(column.cells, labels._choice, labels._choices, alone=alone, named=named)
+    if odd:
+        row = int(column.cells.only(column.cells.among(odd)).filled.argmax())
+        raise InputError(f"{table.where(row)}, has {names.quote(text := column.cells.at(row))}, which {odd[text]}")
+    if not named:  # Each of an item's choices may have a row.
+        is_yes = ticks.only(ticks.among(["yes"])).filled
+        is_listed = column.cells.only(column.cells.among(labels._choices)).filled
+        ticks = ticks.masked(is_yes | ~is_listed | ~np.isin(ids.cells.codes, ids.cells.codes[is_yes]))
     columns = [dataclasses.replace(ids, name="item"), Column("gold", ticks, table.source)]
     return _gold.from_table(labels, table.only([*columns, *table.named([names.key(LISTED_AS)])]), "item", "gold")
 

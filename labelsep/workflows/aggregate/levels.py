@@ -9,8 +9,15 @@ from labelsep.inputs import spelling
 _NUMBER = r"\s*([-+]?(?:[1-9]\d{0,2}(?:,\d{3})+|\d+(?:[.,]\d+)?))(?![^\W_])"
 _LEAST_WORDS = 4
 _LADDERS = (
-    ("never", "rarely|seldom", "sometimes|occasionally", "often|usually", "always"),
-    ("very (poor|bad)|terrible", "poor|bad", "fair|average|ok|okay|neutral", "good", "very good", "excellent"),
+    ("never", "rarely|seldom", "sometimes|occasionally", "often|usually", "very often", "always"),
+    (
+        "very (poor|bad)|terrible",
+        "poor|bad",
+        "fair|acceptable|average|ok|okay|neutral",
+        "good",
+        "very good",
+        "excellent",
+    ),
     ("very low", "low", "medium|moderate", "high", "very high"),
     ("very negative", "negative", "neutral", "positive", "very positive"),
 )

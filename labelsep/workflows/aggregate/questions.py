@@ -93,7 +93,7 @@ class Aggregates(Displayed, Mapping[str, Aggregate]):
     @functools.cached_property
     def review(self) -> pd.DataFrame:
         """Every question's doubtful items, the least sure first. Fill in `correct_label`, and pass it as `gold`."""
-        table = pd.concat({name: own.review for name, own in self.items()}, names=["question"])
+        table = pd.concat({name: own.review.drop(columns="question") for name, own in self.items()}, names=["question"])
         return table.sort_values("confidence", kind="stable")
 
     @functools.cached_property

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from labelsep.annotations import ANSWER, DOUBTFUL, LISTED_AS, OTHER_GOLD, Annotations
+from labelsep.annotations import ANSWER, DOUBTFUL, LISTED_AS, NEW_CLASS, OTHER_GOLD, Annotations
 from labelsep.inputs.files import names
 
 _MOST_TO_REVIEW = 1000
@@ -38,7 +38,9 @@ def for_review(listed: pd.DataFrame, labels: Annotations, pool: pd.DataFrame) ->
     reserved = {*names.ITEM, *names.QUESTION, *names.GOLD, *map(names.key, (*listed.columns, "votes", LISTED_AS))}
     texts = _texts(pool, listed.index, reserved).assign(votes=_votes(labels, shown))
     table = pd.concat([pd.Series(answers, listed.index, object, ANSWER), texts, listed], axis=1)
-    return table.assign(**{LISTED_AS: np.where(labels._without_review().gold[positions] >= 0, OTHER_GOLD, DOUBTFUL)})
+    is_new = is_known & ~np.isin(labels.gold[positions], np.flatnonzero(np.bincount(labels.label)))
+    kinds = np.select([labels._without_review().gold[positions] >= 0, is_new], [OTHER_GOLD, NEW_CLASS], DOUBTFUL)
+    return table.assign(**{LISTED_AS: kinds}, **({"question": labels._title} if labels.question else {}))
 
 
 def _texts(pool: pd.DataFrame, ids: pd.Index, reserved: set[str]) -> pd.DataFrame:
