@@ -67,7 +67,9 @@ def pool(questions: Iterable[Annotations], given: pd.DataFrame | None, source: A
     """
     frames = [] if given is None else [given]
     for labels in questions:
-        is_known = any(len(frame.columns) and labels.items.isin(frame.index).all() for frame in frames)
+        is_known = any(
+            len(frame.columns) and (frame.index.unique().get_indexer(labels.items) >= 0).all() for frame in frames
+        )
         if labels._has_other_columns and not is_known:
             with contextlib.suppress(InputError):  # Text is only shown, so none is better than a doubtful one.
                 beside = _beside.texts_beside(labels, source, reading=reading)

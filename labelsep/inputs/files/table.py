@@ -214,8 +214,10 @@ class Table:
         return self._with_rows(rows, [dataclasses.replace(c, data=Repeated(c, rows)) for c in self.columns])
 
     def _with_rows(self, rows: np.ndarray, columns: list[Column]) -> "Table":
+        own = self.rows  # NumPy would convert a range one number at a time.
+        numbers = (np.arange(own.start, own.stop) if isinstance(own, range) else np.asarray(own))[rows]
         parts = self.parts.take(rows) if self.parts else None
-        return dataclasses.replace(self, columns=columns, rows=np.asarray(self.rows)[rows], parts=parts)
+        return dataclasses.replace(self, columns=columns, rows=numbers, parts=parts)
 
 
 def _take(data: Any, rows: np.ndarray) -> Any:

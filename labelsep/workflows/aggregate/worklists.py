@@ -93,7 +93,7 @@ def next_batch(
         pool: The items' texts, and the items without labels.
         size: The most items. By default it takes all without a label, and as many others as the last batch had labels.
     """
-    is_new = ~np.logical_or.reduce([pool.index.isin(labels.items) for labels in questions])
+    is_new = np.logical_and.reduce([labels.items.get_indexer(pool.index) < 0 for labels in questions])
     priority = pd.concat([own["priority"] for own in relabel]).groupby(level=0, sort=False).sum()
     if size is None:
         last = [labels._arrivals.sizes.iloc[-1] for labels in questions if labels._arrivals is not None]
