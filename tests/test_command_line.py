@@ -215,6 +215,7 @@ def test_an_interrupted_sweep_refuses_changes_and_survives_a_damaged_chunk(cli, 
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_four_devices_give_what_one_gives(tmp_path):
     for process in [start(tmp_path / str(num_devices), num_devices, "--config.num_seeds=1") for num_devices in (1, 4)]:
         process.communicate()

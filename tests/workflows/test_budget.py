@@ -11,6 +11,7 @@ from labelsep.workflows.budget import run as budget
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_clean_labels_are_better_spent_on_more_items(make_crowd):
     crowd = make_crowd(right=(0.97,) * 9, num_items=600)
     features = np.column_stack([crowd.features, np.random.default_rng(0).standard_normal((600, 40))])

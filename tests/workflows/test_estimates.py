@@ -155,7 +155,7 @@ def test_memory_that_runs_out_is_one_sentence(cli, monkeypatch, error):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("num_labels", [1, 3])
+@pytest.mark.parametrize("num_labels", [1, pytest.param(3, marks=pytest.mark.exhaustive)])
 def test_the_luck_of_choosing_earns_useless_features_nothing(num_labels):
     estimates = []
     for rng in map(np.random.default_rng, range(5)):

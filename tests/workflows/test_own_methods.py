@@ -309,6 +309,7 @@ def test_a_config_file_holds_functions_and_flags_sweep_and_share_it_out(cli):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_grid_of_resnets_takes_an_own_loss_and_trains_again_once_it_changes(cli, cifar):
     flags = ["--config.losses=ce,my/loss", "--config.train.epochs=3", "--config.train.batch_size=20", "--workdir=out"]
     tables = []
