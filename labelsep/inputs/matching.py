@@ -75,8 +75,8 @@ def first_number(items: pd.Index, num_rows: int) -> int | None:
 
 def check_one_pairing(annotations: Annotations, num_rows: int, source: str) -> None:
     """Refuses rows without ids that could count from 0 or 1, or follow either a frame's order or its index."""
-    size = len(annotations.items) + len(annotations.unlabelled_items)
     items = annotations.items.append(annotations.unlabelled_items)
+    size = len(items)
     if _MANY_ITEMS <= size < num_rows and first_number(items, size) == 1 and not annotations._shuffled_rows:
         raise InputError(
             f"{source} has {num_rows:,} rows and no ids, and the items run from 1 to {size:,}, so its first row could "

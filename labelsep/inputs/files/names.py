@@ -36,6 +36,7 @@ TALLY = _names("n count counts freq frequency")
 BACKGROUND = _names("age gender sex consent education nativespeaker")
 MISSING = frozenset({"na", "n/a", "#n/a", "nan", "<na>", "null", "none", ".", "-", "?"})
 ERRORS = frozenset({"#n/a", "#nv", "#ref!", "#value!", "#div/0!", "#name?", "#num!", "#null!"})  # Of spreadsheets.
+NO_GOLD = (MISSING | ERRORS) - {"none"}  # Among gold answers, `none` is one.
 
 _KNOWN = frozenset(ITEM + ANNOTATOR + LABEL + GOLD)
 _REMARKS = frozenset(

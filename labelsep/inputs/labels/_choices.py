@@ -18,7 +18,6 @@ from labelsep.inputs.options import Reading
 
 _BRACKETS = r"\[([^\[\]]+)\]"
 _YES_OR_NO = dict.fromkeys(("yes", "y", "true", "t", "1"), "yes") | dict.fromkeys(("no", "n", "false", "f", "0"), "no")
-_GAPS = (names.MISSING | names.ERRORS) - {"none"}
 _LEAST_SHARE, _MANY, _MOST = 0.01, 20, 500
 
 
@@ -86,7 +85,7 @@ def one_class_each(answers: Answers, choice: str, lists: str, *, alone: bool) ->
         found = [name for name in options if spelling.key(name) == spelling.key(choice)]
         if not found:
             raise _questions.no_such_question(answers, choice, options if several else [])
-        return _yes_or_no(answers, chosen, found[0], alone=alone)
+        return _yes_or_no(answers, chosen, found[0], tuple(options), alone=alone)
     if not several:
         return answers
     if lists == "classes":
@@ -142,8 +141,9 @@ def _are_choices(parts: dict[str, list[str]], joined: dict[str, list[str]], sepa
     )
 
 
-def _yes_or_no(answers: Answers, chosen: dict[str, list[str]], choice: str, *, alone: bool) -> Answers:
-    choices = tuple(sorted({name for own in chosen.values() for name in own}))
+def _yes_or_no(
+    answers: Answers, chosen: dict[str, list[str]], choice: str, choices: tuple[str, ...], *, alone: bool
+) -> Answers:
     gold, notices = None, list(answers.notices)
     if answers.gold is not None:
         gold, odd = ticks(answers.gold, choice, choices, alone=alone)
@@ -169,7 +169,7 @@ def ticks(
     """
     gold, known, odd = gold.used(), set(map(spelling.key, choices)), {}
     keys = {text: spelling.key(text) for text in gold.text.to_pylist()}
-    given = {text: key for text, key in keys.items() if key in known or key not in _GAPS}
+    given = {text: key for text, key in keys.items() if key in known or key not in names.NO_GOLD}
     if any(key in _YES_OR_NO and (named or key not in known) for key in given.values()):
         said = {text: _YES_OR_NO[key] for text, key in given.items() if alone and key in _YES_OR_NO}
         why = f"says neither yes nor no to {names.quote(choice)}.\nCorrect it, or empty the cell."
@@ -199,7 +199,9 @@ def from_rows(answers: Answers, reading: Reading) -> Answers:
         return answers
     rows = np.flatnonzero(answers.counted)
     pairs, said = pair_codes(answers.item.take(rows), who.take(rows)), answers.answer.take(rows)
-    repeats, classes = len(rows) - len(pairs.text), Cells(said.codes, said.text).renamed(spelling.keys(said.text))
+    if not (repeats := len(rows) - len(pairs.text)):
+        return answers
+    classes = Cells(said.codes, said.text).renamed(spelling.keys(said.text))
     if (
         not reading.lists
         and repeats >= max(_MANY, len(rows) / 20)
@@ -212,14 +214,14 @@ def from_rows(answers: Answers, reading: Reading) -> Answers:
                 ("repeats that share a vote", {"lists": "classes"}),
             ],
         )
-    if not reading.lists or not repeats:
+    if not reading.lists:
         return answers
-    chosen, ticks = _split(said.used(), "long", "choices"), collections.defaultdict[int, set[str]](set)
+    chosen, ticked = _split(said.used(), "long", "choices"), collections.defaultdict[int, set[str]](set)
     for pair, text in zip(pairs.codes.tolist(), said.text.take(said.codes).to_pylist(), strict=True):
-        ticks[pair].update(chosen[text])
+        ticked[pair].update(chosen[text])
     firsts = np.sort(np.unique(pairs.codes, return_index=True)[1])
     others = np.flatnonzero(~answers.counted)
-    lists = Cells.of([json.dumps(sorted(ticks[pair]), ensure_ascii=False) for pair in pairs.codes[firsts].tolist()])
+    lists = Cells.of([json.dumps(sorted(ticked[pair]), ensure_ascii=False) for pair in pairs.codes[firsts].tolist()])
     joined = Cells.stack([lists, answers.answer.take(others).used()])
     return dataclasses.replace(answers.take(np.concatenate([rows[firsts], others])), answer=joined)
 

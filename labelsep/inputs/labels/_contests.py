@@ -30,12 +30,10 @@ def check(table: Table, rows: np.ndarray, item: Cells, label: Cells, ignored: tu
     columns = {c.name: _keys(c.cells) for c in head.columns if c.name and c.name not in ignored}
     ends = [name for name in columns if names.key(name) in ("winner", "loser")]
     if len(ends) == 2 and any((columns[name] == said).all() for name in ends):
-        escape = f"\nIf the labels are classes after all, set {names.options({'ignore': (ends[1],)})}."
-        raise _refusal(table, f"in {names.listing(ends)}", escape)
+        raise _refusal(table, f"in {names.listing(ends)}", ends[1])
     for name, own in columns.items():
         if names.most(lambda text: bool(re.search(r"\b(vs?|versus)\b", text)), own) and _ids_name_two(own, said):
-            escape = f"\nIf the labels are classes after all, set {names.options({'ignore': (name,)})}."
-            raise _refusal(table, f"in {names.quote(name)}", escape)
+            raise _refusal(table, f"in {names.quote(name)}", name)
     # An annotator's column, or a prediction, also has the classes. But two of those mostly agree with each other.
     columns = {name: own for name, own in columns.items() if 0.1 <= np.mean(own == said) <= 0.9}
     for (first, left), (second, right) in itertools.combinations(columns.items(), 2):
@@ -43,10 +41,9 @@ def check(table: Table, rows: np.ndarray, item: Cells, label: Cells, ignored: tu
         is_contest = len({*left, *right}) >= _LEAST_CLASSES and np.mean(left != right) > 0.97
         if is_contest and ((said == left) | (said == right))[entered].mean() > 0.97:
             where = f"in {names.listing([first, second])}"
-            escape = f"\nIf the labels are classes after all, set {names.options({'ignore': (first, second)})}."
-            raise _refusal(table, where, escape)
+            raise _refusal(table, where, first, second)
     if len(label.text) >= _MANY_CLASSES and _ids_name_two(_keys(item.take(sample)), said):
-        raise _refusal(table, f"in an item's id, such as {names.quote(item.at(0), 80)}", "")
+        raise _refusal(table, f"in an item's id, such as {names.quote(item.at(0), 80)}")
 
 
 def _keys(cells: Cells) -> np.ndarray:
@@ -66,7 +63,8 @@ def _ids_name_two(ids: np.ndarray, said: np.ndarray) -> bool:
     return 2 * len(contests) > len(said) and bool(np.mean(contests) > 0.9)
 
 
-def _refusal(table: Table, where: str, escape: str) -> InputError:
+def _refusal(table: Table, where: str, *to_ignore: str) -> InputError:
+    escape = f"\nIf the labels are classes after all, set {names.options({'ignore': to_ignore})}." if to_ignore else ""
     return InputError(
         f"{table.source} holds pairwise comparisons: each label names one of the two that are {where}.\n"
         "labelsep does not rank them. To find each pair's winner, make the pair the item, and write the labels as "

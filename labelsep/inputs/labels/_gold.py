@@ -158,7 +158,7 @@ def _keys(index: pd.Index) -> list[str]:
 def _answered(annotations: Annotations, classes: Cells) -> Cells:
     """Empties marks such as `NA` unless the labels have such a class, and spells yes and no as the labels do."""
     known = _keys(annotations.classes)
-    marks = (names.MISSING | names.ERRORS) - {"none"} - set(known)
+    marks = names.NO_GOLD - set(known)
     classes = classes.only(np.array([key not in marks for key in _keys(classes.index())], bool))
     ours = _keys(classes.index())
     same = spelling.synonyms({*known, *ours})
