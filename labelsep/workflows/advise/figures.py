@@ -13,15 +13,18 @@ _DEPTH = 10  # Points below the best score that the tuning figure still shows.
 
 
 def candidates(results: AdviceResults, measure: str) -> Figure:
-    """Draws each candidate's difference from the chosen one, with two standard errors."""
-    table = results.results.sort_values(["score", "chosen"], kind="stable")
+    """Draws each candidate's difference from the chosen one, with two standard errors. Dropped ones come last."""
+    table = results.results.sort_values(["num_folds", "score", "chosen"], kind="stable")
+    is_dropped = (table["num_folds"] < results.num_folds).to_numpy()
     figure, axes = plots.grid(1, 1, (7.5, 0.3 + 0.27 * len(table)))
     panel, colours = axes[0, 0], table["treatment"].map(plots.colours(results.results["treatment"])).tolist()
     places, gaps, errors = np.arange(len(table)), 100 * table["difference"], 200 * table["difference_error"]
     panel.axvline(0, color="0.6", linewidth=1)
     panel.hlines(places, gaps - errors, gaps + errors, colours, alpha=0.5, linewidth=2)
-    panel.scatter(gaps, places, np.where(table["chosen"], 110, 36), colours, zorder=3)
-    names = table["treatment"] + ", " + table["loss"] + np.where(table["chosen"], " (chosen)", "")
+    faces = ["white" if hollow else colour for hollow, colour in zip(is_dropped, colours, strict=True)]
+    panel.scatter(gaps, places, np.where(table["chosen"], 110, 36), faces, edgecolors=colours, zorder=3)
+    notes = np.select([table["chosen"], is_dropped], [" (chosen)", " (first fold only)"], "")
+    names = table["treatment"] + ", " + table["loss"] + notes
     panel.set_yticks(places, names, parse_math=False)
     panel.set(xlabel=f"points of {measure} against the chosen, with 2 standard errors", ylim=(-0.6, len(table) - 0.4))
     return figure
@@ -34,6 +37,8 @@ def tuning(results: AdviceResults, measure: str) -> Figure:
     networks, epochs = grid.groupby("model"), sorted(set(grid["epochs"]))
     figure, axes = plots.grid(1, len(networks), (4.2, 2.7), sharey="all")
     colours = colormaps["viridis"](np.linspace(0.85, 0, len(epochs)))
+    low, high = 100 * grid["score"].min(), 100 * grid["score"].max()
+    floor = min(max(low, high - _DEPTH), 100 * chosen["score"]) - 0.6
     for panel, (network, rows) in zip(axes[0], networks, strict=True):
         penalties = sorted(set(rows["l2"]))
         for colour, (number, line) in zip(colours, rows.groupby("epochs"), strict=True):
@@ -45,9 +50,10 @@ def tuning(results: AdviceResults, measure: str) -> Figure:
             )
         panel.set_xticks(range(len(penalties)), [f"{l2:g}" for l2 in penalties], rotation=40, ha="right")
         panel.set(title=network, xlabel="L2 penalty")
-    low, high = 100 * grid["score"].min(), 100 * grid["score"].max()
-    floor = min(max(low, high - _DEPTH), 100 * chosen["score"])
-    axes[0, 0].set(ylabel=f"{measure} (%)", ylim=(floor - 0.6, high + 0.6))
+        if (best := 100 * rows["score"].max()) < floor:
+            note = f"Below this range:\n{best:.1f}% at best"
+            panel.text(0.5, 0.5, note, color="0.4", ha="center", va="center", transform=panel.transAxes)
+    axes[0, 0].set(ylabel=f"{measure} (%)", ylim=(floor, high + 0.6))
     return figure
 
 

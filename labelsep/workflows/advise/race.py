@@ -10,6 +10,7 @@ from labelsep.workflows.advise.trials import TuningGrid
 from labelsep.workflows.advise.validation import Study
 
 LEAST_ITEMS = 10_000  # With fewer, one fold's scores are too rough, and the whole grid is quick.
+_LEAST_GROUPS = 30  # In the first fold. Its errors come from leaving groups out, and a few are not typical of all.
 _BEHIND = 2  # Paired standard errors.
 _CHALLENGERS = 3
 
@@ -34,7 +35,7 @@ def run(study: Study, methods: list[Method], defaults: list[int]) -> Heat:
     The `defaults` and the usual majority vote always go on, and so do the best challengers that are not clearly behind.
     Gold is too scarce to judge by in one fold, and may overrule the labels. So with gold to score on, none is dropped.
     """
-    if len(study.fold_of) < LEAST_ITEMS:
+    if not _can_race(study.fold_of, study.examples.groups):
         return Heat(methods, None, [])
     truth, groups = study.truth.among(~study.folds[0].train), study.examples.groups
     if study.grid.num_runs > 1:
@@ -47,6 +48,12 @@ def run(study: Study, methods: list[Method], defaults: list[int]) -> Heat:
     kept |= set([k for k in np.argsort(-found.scores, kind="stable") if is_close[k] and k not in kept][:_CHALLENGERS])
     others = [(methods[k], best, started[k, best].copy()) for k, best in enumerate(found.settings) if k not in kept]
     return Heat([methods[k] for k in sorted(kept)], started[sorted(kept)], others)
+
+
+def _can_race(fold_of: np.ndarray, groups: np.ndarray) -> bool:
+    """Returns whether there are many items, and many groups in the first fold by Kish's effective number."""
+    sizes = np.bincount(groups[fold_of == 0])
+    return len(fold_of) >= LEAST_ITEMS and bool(sizes.sum() ** 2 >= _LEAST_GROUPS * (sizes @ sizes))
 
 
 def _narrowed(grid: TuningGrid, scores: np.ndarray, deviations: np.ndarray) -> TuningGrid:

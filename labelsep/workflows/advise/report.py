@@ -9,7 +9,7 @@ import pandas as pd
 from labelsep.inputs.files.names import count
 from labelsep.report import Csv, Figure, Lead, Report, Section, formats
 from labelsep.report.formats import number, percent
-from labelsep.workflows.advise import fairness_report, protected
+from labelsep.workflows.advise import fairness_report, protected, race
 from labelsep.workflows.advise.result import AdviceResults, FairFitResults
 from labelsep.workflows.aggregate import briefing
 from labelsep.workflows.aggregate.report import annotators_section, gold_lines
@@ -166,7 +166,15 @@ def _contest(results: AdviceResults) -> list[str]:
     kept = " The default stays unless another is clearly better." if results.margin < 0 else ""
     lines = [f"Of {len(table)} candidates, it {against(table.iloc[1])}.{kept}"]
     voting = table.iloc[2:].query("treatment == 'majority' and loss == 'ce'")
-    return lines + [f"It {against(row)}." for _, row in voting.iterrows()]
+    return lines + [f"It {against(row)}." for _, row in voting.iterrows()] + _race(results)
+
+
+def _race(results: AdviceResults) -> list[str]:
+    """Says how many candidates a race dropped, if it dropped any."""
+    if not (dropped := int(np.sum(results.results["num_folds"] < results.num_folds))):
+        return []
+    finalists = len(results.results) - dropped
+    return [f"The candidates raced: {finalists} ran in all {results.num_folds} folds, and {dropped} in the first only."]
 
 
 def _assumption(results: AdviceResults) -> str:
@@ -220,6 +228,7 @@ def _candidates(results: AdviceResults) -> pd.DataFrame:
         **{
             "L2": [number(l2) for l2 in table["l2"]],
             "epochs": table["epochs"],
+            **({"folds": table["num_folds"]} if _race(results) else {}),
             f"{MEASURES[results.measure]} (%)": [percent(score) for score in table["score"]],
             "against the chosen": formats.differences(table, "chosen"),
             "agreement with a label (%)": [percent(share) for share in table["agreement"]],
@@ -235,17 +244,23 @@ def _sections(results: AdviceResults) -> list[Section]:
         if results.scored_on == "gold"
         else "held-out labels, corrected for their noise. Chance, or a poor model of the noise, can carry one past 100"
     )
-    scores = (
-        f"Each treatment and loss has its own best setting over {results.num_folds} folds. Scores are measured on "
-        f"{judge}. All candidates meet the same items, so their differences are more precise than the scores. The "
-        "table shows one standard error."
+    basis = (
+        f"Each treatment and loss has its own best setting over {results.num_folds} folds. All candidates meet the "
+        "same items, so their differences are more precise than the scores."
     )
-    if raced := int(np.sum(results.results["num_folds"] < results.num_folds)):
-        scores += f" The table's last {count(raced, 'row')} dropped out after one fold, so those errors are larger."
+    if raced := _race(results):
+        basis = (
+            f"{raced[0]} Each has its best setting over the folds that it ran in, and is compared with the chosen one "
+            "on their items. A dropped one's score is the chosen one's plus that difference, so it is rougher. Only "
+            "the best few go on, so a dropped one may be close."
+        )
+    scores = f"{basis} Scores are measured on {judge}. The table shows one standard error."
     tuning = (
         f"The score of {results.treatment} with {results.loss} at each setting that ran in all folds. The ring marks "
         "the one chosen, which is the best once each is blended with its neighbours. grid.csv has the others'."
     )
+    if results.num_items >= race.LEAST_ITEMS:
+        tuning += " With this many items, a race may have left other networks and penalties behind in the first fold."
     measure = MEASURES[results.measure]
     ranking = Figure("candidates.png", figures.candidates(results, measure)) if len(results.results) > 1 else None
     methods = [
@@ -267,7 +282,8 @@ def _hints(results: AdviceResults) -> list[Section]:
     title, hints = "What the paper's theory says", results.hints
     if hints.empty:
         return [Section(title, "Its verdicts need 2 to 100 labels on the median item, and at most 30 classes.")]
-    measured = results.results.set_index(["treatment", "loss"])["score"]
+    finalists = results.results[results.results["num_folds"] == results.num_folds]
+    measured = finalists.set_index(["treatment", "loss"])["score"]
     leads = [
         measured.get(("separate", loss), np.nan) - measured.get(("majority", loss), np.nan) for loss in hints["loss"]
     ]
@@ -283,6 +299,8 @@ def _hints(results: AdviceResults) -> list[Section]:
         f"These compare separate labels with a majority vote, at the estimated noise and {hints['K'].iloc[0]} labels "
         "per item. They are only hints: they compare loose bounds, and take all annotators to be alike."
     )
+    if _race(results):
+        text += " A difference is measured only where the race took both candidates through all folds."
     return [Section(title, text, tables=[("Verdicts", table)])]
 
 
