@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import jax
 import numpy as np
@@ -84,6 +85,8 @@ def test_a_model_asks_the_hub_for_the_revision_that_it_was_trained_with(tmp_path
 
     def download(name, file, revision):
         asked.append(revision)
+        if not (BERT / file).exists():
+            raise errors.RemoteEntryNotFoundError(file, response=mock.Mock(headers={}))
         if not (snapshot / file).exists():
             raise errors.LocalEntryNotFoundError(file)
         return str(snapshot / file)

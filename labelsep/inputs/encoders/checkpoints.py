@@ -5,6 +5,7 @@ Only JSON and safetensors are read, so a model can run no code.
 
 import contextlib
 import dataclasses
+import functools
 import hashlib
 import importlib
 import json
@@ -25,6 +26,7 @@ from labelsep.models.vit import ViT
 
 CONFIG, WEIGHTS, PROCESSOR, TOKENIZER = "config.json", "model.safetensors", "preprocessor_config.json", "tokenizer.json"
 INSTALL = 'pip install huggingface-hub safetensors tokenizers\nor in a checkout, pip install ".[embed]"'
+_BUSY = (408, 429, *range(500, 600))  # HTTP statuses.
 
 
 class Medium(NamedTuple):
@@ -209,15 +211,27 @@ class Checkpoint:
         return found
 
     def optional_settings(self, name: str) -> dict[str, Any]:
-        """Returns the object in a JSON file, or an empty one if the model has no such file."""
-        from huggingface_hub.errors import EntryNotFoundError
+        """Returns the object in a JSON file, or an empty one if the model is known to have no such file."""
+        from huggingface_hub import _CACHED_NO_EXIST, errors, try_to_load_from_cache
 
+        if self.is_folder:
+            return self.settings(name) if Path(self.name, name).is_file() else {}
+        cached = functools.partial(try_to_load_from_cache, self.name, revision=self.revision or None)
+        if cached(name) is _CACHED_NO_EXIST:
+            return {}
         try:
             return self.settings(name)
         except InputError as error:
-            if self.is_folder or isinstance(error.__cause__, EntryNotFoundError):
-                return {}
-            raise
+            if not isinstance(error.__cause__, errors.RemoteEntryNotFoundError):
+                raise
+        # Offline use needs a record of the absence. The client makes one only if the answer names the commit, which a
+        # mirror's may not.
+        if isinstance(config := cached(CONFIG), str):
+            record = Path(config).parents[2] / ".no_exist" / Path(config).parent.name / name
+            with contextlib.suppress(OSError):
+                record.parent.mkdir(parents=True, exist_ok=True)
+                record.touch()
+        return {}
 
     def architecture(self) -> tuple[Family, dict[str, Any]]:
         """Returns the model's family and settings, having checked that they are implemented."""
@@ -262,9 +276,13 @@ class Checkpoint:
         except errors.LocalEntryNotFoundError as error:
             status = getattr(getattr(error.__cause__, "response", None), "status_code", None)
             why = f"answers the download of {name} with the status {status}" if status else "cannot be reached"
+            step = "Go online" if not status else "Try again later" if status in _BUSY else "Check the name"
+            lacking, copy = f"The model {self.name}", f"its {self._needed}"
+            if name not in self.medium.files:
+                lacking, copy = f"The model {self.name} may have a file {name}, which", "all its files"
             raise InputError(
-                f"The model {self.name} is not on this machine, and Hugging Face's hub {why}.\n"
-                f"{'Check the name' if status else 'Go online'}, or name a folder with a copy of its {self._needed}."
+                f"{lacking} is not on this machine, and Hugging Face's hub {why}.\n"
+                f"{step}, or name a folder with a copy of {copy}."
             ) from error
         except errors.RemoteEntryNotFoundError as error:
             raise InputError(f"Hugging Face's hub has no {name} for the model {self.name}.\n{self._remedy}") from error
