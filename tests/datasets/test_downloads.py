@@ -1,10 +1,15 @@
 """Downloads from a local server that cuts connections, is busy, or ignores ranges."""
 
+import errno
 import hashlib
 import http.server
+import socket
+import ssl
 import threading
 import types
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
+from urllib.error import URLError
 
 import pytest
 
@@ -16,7 +21,10 @@ CONTENT = bytes(range(256)) * 40
 
 @pytest.fixture
 def site(monkeypatch):
-    """Follows `site.plan`, a step for each request: `cut` after 1,000 bytes, `whole` whatever is asked, or a status."""
+    """Follows `site.plan`, a step for each request.
+
+    A step is a status, `cut` after 1,000 bytes, the same but `unsized`, `whole` whatever is asked, or `wrong` bytes.
+    """
     state = types.SimpleNamespace(plan=[], starts=[])
 
     class Handler(http.server.BaseHTTPRequestHandler):
@@ -27,9 +35,11 @@ def site(monkeypatch):
             if isinstance(step, int) or start >= len(CONTENT):
                 return self.send_error(step or 416)
             self.send_response(206 if start else 200)
-            self.send_header("Content-Length", len(CONTENT) - start)
+            if step != "unsized":
+                self.send_header("Content-Length", len(CONTENT) - start)
             self.end_headers()
-            self.wfile.write(CONTENT[start : start + 1000 if step == "cut" else None])
+            content = CONTENT[::-1] if step == "wrong" else CONTENT
+            self.wfile.write(content[start : start + 1000 if step in ("cut", "unsized") else None])
 
     monkeypatch.setattr(downloads, "_PAUSES", (0, 0))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -42,7 +52,14 @@ def site(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("plan", "starts"), [(["cut", "cut"], [0, 1000, 2000]), ([503, "cut"], [0, 0, 1000]), (["cut", "whole"], [0, 1000])]
+    ("plan", "starts"),
+    [
+        (["cut"] * 4, [0, 1000, 2000, 3000, 4000]),
+        ([503, "cut"], [0, 0, 1000]),
+        (["cut", "whole"], [0, 1000]),
+        (["unsized"], [0, 1000]),
+        (["cut", 403], [0, 1000, 0]),
+    ],
 )
 def test_a_download_goes_on_after_a_fault_that_passes(site, plan, starts):
     site.plan = plan
@@ -50,10 +67,10 @@ def test_a_download_goes_on_after_a_fault_that_passes(site, plan, starts):
 
 
 def test_a_cut_is_no_bad_checksum_and_the_next_run_goes_on_from_it(site):
-    site.plan = ["cut"] * 3
-    with pytest.raises(InputError, match="cut off after 3,000 bytes"):
+    site.plan = ["cut", 503, 503]
+    with pytest.raises(InputError, match="cut off after 1,000 bytes"):
         site.fetch()
-    assert (site.fetch(), site.starts[3:]) == (CONTENT, [3000])
+    assert (site.fetch(), site.starts[3:]) == (CONTENT, [1000])
 
 
 def test_a_missing_file_is_asked_for_once(site):
@@ -63,14 +80,34 @@ def test_a_missing_file_is_asked_for_once(site):
     assert site.starts == [0]
 
 
-def test_a_part_that_is_whole_is_kept_and_a_damaged_one_is_dropped(site, offline):
-    (offline / "invented").mkdir(parents=True)
-    (offline / "invented/file.part").write_bytes(b"damaged")
+def test_a_whole_file_with_the_wrong_checksum_is_asked_for_once(site, offline):
+    site.plan = ["wrong"]
     with pytest.raises(InputError, match="wrong checksum"):
         site.fetch()
-    assert not (offline / "invented/file.part").exists()
-    (offline / "invented/file.part").write_bytes(CONTENT)
-    assert site.fetch() == CONTENT
+    assert (site.starts, (offline / "invented/file.part").exists()) == ([0], False)
+
+
+@pytest.mark.parametrize(
+    ("part", "starts"), [(CONTENT, []), (b"damaged", [7, 0]), (CONTENT * 2, [20480, 0])], ids=["whole", "bad", "long"]
+)
+def test_a_part_that_is_whole_is_kept_and_a_damaged_one_is_replaced(site, offline, part, starts):
+    (offline / "invented").mkdir(parents=True)
+    (offline / "invented/file.part").write_bytes(part)
+    assert (site.fetch(), site.starts) == (CONTENT, starts)
+
+
+@pytest.mark.parametrize(
+    ("step", "fault"),
+    [
+        ("urllib.request.urlopen", URLError(ssl.SSLEOFError())),
+        ("urllib.request.urlopen", URLError(socket.gaierror(socket.EAI_AGAIN, "Temporary failure"))),
+        ("http.client.HTTPResponse.read", OSError(errno.EHOSTUNREACH, "No route to host")),
+    ],
+)
+def test_any_fault_of_the_network_is_tried_again(site, step, fault):
+    with mock.patch(step, side_effect=fault) as failing, pytest.raises(InputError, match="could not be downloaded"):
+        site.fetch()
+    assert failing.call_count == 3
 
 
 def test_the_jobs_of_an_array_download_once(site):
