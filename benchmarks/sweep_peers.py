@@ -2,7 +2,8 @@
 
     python benchmarks/sweep_peers.py NAME EPOCHS
 
-`pytorch-batched` trains all 216 models, 36 at a time, and the others train 24, one at a time.
+`pytorch-batched` trains all 216 models, 36 at a time, or on a GPU all at once if that is faster.
+The others train 24, one at a time. On a GPU, PyTorch multiplies in TF32, as JAX does.
 Prints JSON: the seconds spent training, and each model's noise rate and test accuracy.
 """
 
@@ -47,6 +48,7 @@ def train_pytorch(split: Halves, labels: np.ndarray, epochs: int) -> float:
     import torch
 
     torch.manual_seed(0)
+    torch.backends.cuda.matmul.allow_tf32 = True
     device = "cuda" if torch.cuda.is_available() else "cpu"
     features, targets = torch.tensor(split.features, device=device), torch.tensor(labels, device=device).long()
     hidden = PRESET.model.hidden
@@ -70,6 +72,7 @@ def train_batched(split: Halves, labels: np.ndarray, epochs: int, device: str) -
     import torch
 
     torch.manual_seed(0)
+    torch.backends.cuda.matmul.allow_tf32 = True
     features, targets = torch.tensor(split.features, device=device), torch.tensor(labels, device=device).long()
     size, width, hidden = len(labels), features.shape[1], PRESET.model.hidden
     first = torch.randn(size * hidden, width, device=device) / width**0.5
@@ -93,12 +96,19 @@ def train_batched(split: Halves, labels: np.ndarray, epochs: int, device: str) -
 
 
 def time_batched(split: Halves, label_sets: list[np.ndarray], epochs: int, device: str) -> tuple[float, list[float]]:
-    """Returns the seconds that `train_batched` takes for a model on each set of labels, and their accuracies."""
-    chunks = [np.stack(label_sets[first : first + AT_ONCE]) for first in range(0, len(label_sets), AT_ONCE)]
-    train_batched(split, chunks[0], 1, device)  # The import and the device start off the clock.
-    start = time.perf_counter()
-    accuracies = [accuracy for chunk in chunks for accuracy in train_batched(split, chunk, epochs, device)]
-    return time.perf_counter() - start, accuracies
+    """Returns the seconds that `train_batched` takes for a model on each set of labels, and their accuracies.
+
+    A GPU gets the faster of `AT_ONCE` models at a time and all at once.
+    """
+
+    def timed(size: int) -> tuple[float, list[float]]:
+        chunks = [np.stack(label_sets[first : first + size]) for first in range(0, len(label_sets), size)]
+        train_batched(split, chunks[0], 1, device)  # The import and the device start off the clock.
+        start = time.perf_counter()
+        accuracies = [accuracy for chunk in chunks for accuracy in train_batched(split, chunk, epochs, device)]
+        return time.perf_counter() - start, accuracies
+
+    return min(map(timed, (AT_ONCE, len(label_sets)) if device == "cuda" else (AT_ONCE,)))
 
 
 def main(name: str, epochs: int) -> None:

@@ -99,9 +99,13 @@ def _fit_text() -> Any:
 
 
 def _fit_fair() -> Any:
+    def biased(crowd: _Crowd) -> np.ndarray:
+        """Returns features that show the group better than the class, so the constraint changes 14% of predictions."""
+        return crowd.features + np.column_stack([-2 * crowd.classes, 2 * crowd.groups, np.zeros((_SIZE, 6))])
+
     crowd = _crowd()
-    model = labelsep.fit(crowd.votes, crowd.features, protected=crowd.groups, constraint="equalized_odds", **_FIXED)
-    return model.predict(_crowd(1).features)
+    model = labelsep.fit(crowd.votes, biased(crowd), protected=crowd.groups, constraint="equalized_odds", **_FIXED)
+    return model.predict(biased(_crowd(1)))
 
 
 def _fit_resnet() -> Any:

@@ -10,6 +10,7 @@ import types
 import check_accelerator
 import numpy as np
 import pytest
+import sweep_peers
 import workflow_results
 
 EXPECTED = np.array([0.1, 0.5, np.nan, np.inf])
@@ -45,6 +46,14 @@ def test_a_failed_workflow_or_a_missing_accelerator_is_an_error(monkeypatch, arg
     monkeypatch.setattr(check_accelerator, "check", lambda *_: ["fit"])
     with pytest.raises(SystemExit, match=status):
         check_accelerator.main()
+
+
+@pytest.mark.parametrize(("device", "seconds"), [("cpu", 6), ("cuda", 1)])
+def test_pytorch_on_a_gpu_may_train_all_models_at_once(monkeypatch, device, seconds):
+    calls = []  # Each takes a second.
+    monkeypatch.setattr(sweep_peers, "train_batched", lambda _, labels, *__: calls.append(1) or [1.0] * len(labels))
+    monkeypatch.setattr(sweep_peers, "time", types.SimpleNamespace(perf_counter=lambda: len(calls)))
+    assert sweep_peers.time_batched(None, [np.zeros(2)] * 216, 1, device) == (seconds, [1.0] * 216)
 
 
 @pytest.mark.slow
