@@ -106,7 +106,7 @@ finish() {
 
 # slurm_job GPUS: sets `sbatch`, the start of a submission, and `job`, its end: the user's options and the command.
 slurm_job() {
-  local extra platform=cpu
+  local extra platforms=(JAX_PLATFORMS=cpu)
   number CPUS_PER_TASK 4 1
   number MINUTES 240 1
   number SAVE_SECONDS 120 1
@@ -117,11 +117,12 @@ slurm_job() {
   sbatch=(sbatch --parsable --job-name=labelsep "--cpus-per-task=$CPUS_PER_TASK" "--time=$MINUTES"
     "--signal=B:USR1@$SAVE_SECONDS" --requeue --open-mode=append)
   if [[ $1 != 0 ]]; then
-    platform=cuda
+    # Some work belongs on the host. The name keeps JAX from settling for the CPU on a node without a GPU.
+    platforms=("JAX_PLATFORMS=cuda,cpu" JAX_PLATFORM_NAME=cuda)
     sbatch+=("--gres=gpu:$1") # Not --gpus-per-task: JAX picks among the node's GPUs by the task's local rank.
   fi
   read -r -a extra <<<"${SBATCH_OPTIONS:-}"
-  job=(${extra[@]+"${extra[@]}"} "$launch/slurm_job.sh" env "JAX_PLATFORMS=$platform" "$python" "${labelsep[@]}")
+  job=(${extra[@]+"${extra[@]}"} "$launch/slurm_job.sh" env "${platforms[@]}" "$python" "${labelsep[@]}")
 }
 
 children="" stopped="" deadline=""

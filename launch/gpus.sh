@@ -23,18 +23,18 @@ list="^$one(,$one)*\$"
 [[ -z $GPUS || $GPUS =~ $list ]] || fail "GPUS is '$GPUS', but it must list numbers or UUIDs, as in GPUS=0,1."
 [[ -z $(tr , '\n' <<<"$GPUS" | sort | uniq -d) ]] || fail "GPUS is '$GPUS', which names a GPU twice."
 
-# With `cuda,cpu`, JAX would settle for the CPU on a machine without a GPU.
-on_gpus=(env JAX_PLATFORMS=cuda)
+on_gpus=(env "JAX_PLATFORMS=cuda,cpu") # Some work belongs on the host.
 [[ -z $GPUS ]] || on_gpus+=("CUDA_VISIBLE_DEVICES=$GPUS")
 [[ -z $SPLIT ]] || refuse part
-if [[ -z $DRY_RUN ]] && ! error=$("${on_gpus[@]}" "$python" -c 'import jax; jax.devices()' 2>&1); then
+# This check leaves out the CPU, which JAX would settle for on a machine without a GPU.
+if [[ -z $DRY_RUN ]] && ! error=$("${on_gpus[@]}" JAX_PLATFORMS=cuda "$python" -c 'import jax; jax.devices()' 2>&1); then
   fail "JAX finds no GPU. It needs the NVIDIA driver and a CUDA build of JAX. Its error: ${error##*$'\n'}"
 fi
 
 if [[ -n $SPLIT ]]; then
   IFS=, read -r -a gpus <<<"$GPUS"
   for part in "${!gpus[@]}"; do
-    start env JAX_PLATFORMS=cuda "CUDA_VISIBLE_DEVICES=${gpus[part]}" "$python" "${labelsep[@]}" \
+    start env JAX_PLATFORMS=cuda,cpu "CUDA_VISIBLE_DEVICES=${gpus[part]}" "$python" "${labelsep[@]}" \
       "--config.part=$part/${#gpus[@]}"
   done
   finish "" # The parts are independent, so the others go on if one fails.

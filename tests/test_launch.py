@@ -44,7 +44,7 @@ def save(*_):
 
 if name == "python" and arguments[0] == "-c":
     if "jax" in arguments[1]:
-        sys.exit(env.get("JAX_ERROR", 0))
+        sys.exit(0 if "cpu" in env["JAX_PLATFORMS"] else env.get("JAX_ERROR", 0))
     exec(arguments[1])
     sys.exit()
 index = re.search(r"(?:process_id|part)=(\\d+)", " ".join(arguments))
@@ -292,11 +292,11 @@ def test_a_failed_process_ends_the_others_and_gives_the_status(machine):
 
 
 @pytest.mark.parametrize(("env", "visible"), [({}, None), ({"GPUS": "1,3"}, "1,3")])
-def test_gpus_runs_one_process_that_cannot_use_the_cpu(machine, env, visible):
+def test_gpus_runs_one_process_with_the_cpu_as_second_platform(machine, env, visible):
     assert end(machine.launch("gpus", PLAN="5", JAX_PLATFORMS="cpu", **env))[0] == 5
     (call,) = machine.calls("python")
     assert call["arguments"] == COMMAND
-    assert (call["env"]["JAX_PLATFORMS"], call["env"].get("CUDA_VISIBLE_DEVICES")) == ("cuda", visible)
+    assert (call["env"]["JAX_PLATFORMS"], call["env"].get("CUDA_VISIBLE_DEVICES")) == ("cuda,cpu", visible)
 
 
 @pytest.mark.parametrize(
@@ -317,7 +317,7 @@ def test_split_does_not_merge_after_a_failed_part(machine):
 
 
 @pytest.mark.parametrize(
-    ("gpus", "tasks", "gres", "platform"), [("8", 8, ["--gres=gpu:8"], "cuda"), ("0", 1, [], "cpu")]
+    ("gpus", "tasks", "gres", "platform"), [("8", 8, ["--gres=gpu:8"], "cuda,cpu"), ("0", 1, [], "cpu")]
 )
 def test_slurm_runs_a_task_per_gpu(machine, gpus, tasks, gres, platform):
     env = {"NODES": "3", "GPUS_PER_NODE": gpus, "MINUTES": "90", "SBATCH_OPTIONS": "--partition=a --constraint=b|c*"}
@@ -333,6 +333,15 @@ def test_slurm_runs_a_task_per_gpu(machine, gpus, tasks, gres, platform):
     assert task["arguments"] == [*COMMAND, "--config.cluster.coordinator=auto"]
     assert task["env"]["JAX_PLATFORMS"] == platform
     assert machine.calls("scontrol") == []
+
+
+@pytest.mark.slow
+def test_a_slurm_task_that_finds_no_gpu_does_not_settle_for_the_cpu(machine):
+    words = machine.run("slurm_array", "--dry-run", "breast")[1].split()
+    settings = dict(word.split("=") for word in words if word.startswith("JAX_"))
+    env = os.environ | settings | {"CUDA_VISIBLE_DEVICES": ""}
+    done = subprocess.run([sys.executable, "-c", "import jax; jax.devices()"], env=env, capture_output=True, text=True)
+    assert (done.returncode, "cuda" in done.stderr.splitlines()[-1]) == (1, True)
 
 
 @pytest.mark.parametrize(
