@@ -16,7 +16,7 @@ import labelsep
 from labelsep import aggregation, balancing, settings
 from labelsep.inputs.encoders import bert
 from labelsep.methods import LOSSES, Method
-from labelsep.models import convolution, vectors
+from labelsep.models import convolution, resnet, vectors
 from labelsep.models.bert import Bert
 from labelsep.models.vit import ViT
 from labelsep.training import constraints, driver, mesh, sharded
@@ -25,6 +25,7 @@ from labelsep.workflows.advise import trials
 from labelsep.workflows.advise.objectives import CORRECTION
 from labelsep.workflows.advise.options import Learning
 from labelsep.workflows.embed import run as embed
+from labelsep.workflows.predict import classifier
 
 PLATFORMS = ("cuda", "tpu")
 FAULTS = {"float64": r"[<x]f64>", "complex": r"complex<"}
@@ -130,6 +131,20 @@ def test_the_step_of_a_resnet(monkeypatch):
     assert re.search(r"stablehlo\.convolution.*bf16>", programs[0].as_text())
 
 
+@pytest.mark.slow
+def test_the_predictions_of_a_resnet(monkeypatch):
+    monkeypatch.delattr(convolution, "for_cpu")
+    model = resnet.build("resnet8", 2)
+    pixels = sharded.Pixels(np.zeros((8, 8, 8, 3), np.uint8), np.float32(128), np.float32(1 / 64))
+    variables = jax.eval_shape(model.init, KEY, pixels.images * pixels.scale)
+    assert_clean(lowered(sharded._classify.trace(model, 8, variables, pixels, 0)))
+
+
+def test_the_predictions_of_an_mlp():
+    model = vectors.build("mlp", 4, 2)
+    assert_clean(lowered(classifier._apply.trace(model, {"params": vectors.shapes(model, 5)}, FEATURES)))
+
+
 @pytest.mark.parametrize("is_sparse", [False, True], ids=["dense", "sparse"])
 def test_training_under_a_fairness_constraint(is_sparse):
     features = BCOO.from_scipy_sparse(sparse.csr_array(FEATURES)) if is_sparse else FEATURES
@@ -144,6 +159,14 @@ def test_dense_em():
 
 def test_the_search_for_neighbours():
     assert_clean(lowered(balancing.two_nearest.trace(KEY, FEATURES, LABELS)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["by_agreement", "by_resampling", "by_group", "prior_free"])
+def test_balancing(name):
+    neighbours = np.stack([LABELS] * 2, axis=1)
+    arguments = {"by_resampling": (FEATURES,), "by_group": (neighbours, LABELS, 2)}.get(name, (neighbours,))
+    assert_clean(lowered(getattr(balancing, name).trace(KEY, LABELS, *arguments)))
 
 
 @pytest.mark.parametrize("name", ["bert", "vit"])
