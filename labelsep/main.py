@@ -60,6 +60,8 @@ def main(
     except InputError as error:
         print(f"labelsep: {error}", file=sys.stderr)
         return 2
+    except BrokenPipeError:  # The reader of the output, such as `head`, has seen enough.
+        return 141
     except OSError as error:
         cause = f"Cannot use {error.filename}: {error.strerror}." if error.filename else error
         print(f"labelsep: {cause}\n{_DISK}", file=sys.stderr)

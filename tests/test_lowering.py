@@ -72,7 +72,7 @@ def chunks(monkeypatch):
         raise LoweredError
 
     monkeypatch.setattr(jax.stages.Traced, "lower", lower)
-    monkeypatch.setattr(jax.stages.Lowered, "compile", lambda _: None)
+    monkeypatch.setattr(jax.stages.Lowered, "compile", lambda *_: None)
     monkeypatch.setattr(mesh.ChunkedMap, "__call__", stop)
     monkeypatch.setattr(driver, "_compile", driver._compile.__wrapped__)  # Other tests must not find these programs.
     return programs

@@ -86,8 +86,6 @@ def fit(
         shares = items.start.sum(axis=(0, 2))
         class_count += smoothing.shrinkage * (1 + _ANCHOR * len(shares) * shares / jnp.maximum(shares.sum(), 1))
 
-    start = jnp.concatenate(model.kinds(items.start), axis=1)
-
     def step(state: Fit) -> Fit:
         def used_posterior(block: jax.Array) -> jax.Array:
             return take(state.posterior, block) * take(items.used, block)
@@ -120,17 +118,22 @@ def fit(
             posterior, log_likelihood, evidence, parameters, log_prior, objective, converged, state.num_steps + 1
         )
 
-    initial = Fit(
-        posterior=start,
+    first = start(labels, items, model, history)
+    return jax.lax.while_loop(lambda state: ~state.converged & (state.num_steps < stop_after), step, first)
+
+
+def start(labels: Labels, items: Items, model: AnnotatorModel, history: int) -> Fit:
+    """Returns the state before the first round."""
+    return Fit(
+        posterior=jnp.concatenate(model.kinds(items.start), axis=1),
         label_log_likelihood=jnp.zeros_like(items.start),
         evidence=jnp.zeros(items.used.shape),
         parameters=model.start(labels),
         log_prior=jnp.zeros(labels.num_classes),
         objective=jnp.full(history, jnp.nan, items.start.dtype),
-        converged=jnp.array(False),
-        num_steps=jnp.array(0),
+        converged=jnp.zeros((), bool),
+        num_steps=jnp.zeros((), int),
     )
-    return jax.lax.while_loop(lambda state: ~state.converged & (state.num_steps < stop_after), step, initial)
 
 
 def _prior_of(items: Items, block: jax.Array, log_shares: jax.Array) -> jax.Array:

@@ -76,7 +76,9 @@ def from_votes(votes: jax.Array, num_classes: int, *, pooled: bool = False) -> L
     pair = jnp.pad(jnp.tile(pairs, copies * (num_columns if pooled else 1)), (1, 0))
     return Labels(
         rows=jnp.where(votes >= 0, answer, 0).T,
-        edges=jnp.array([0, num_columns]),
+        edges=jax.lax.platform_dependent(
+            votes, cpu=_used_columns, default=lambda _: jnp.array([0, num_columns], jnp.int32)
+        ),
         pair=pair,
         weight=(jnp.arange(len(pair)) > 0).astype(float),
         annotator=pairs // num_classes,
@@ -84,6 +86,22 @@ def from_votes(votes: jax.Array, num_classes: int, *, pooled: bool = False) -> L
         num_annotators=num_annotators,
         num_classes=num_classes,
     )
+
+
+@jax.custom_batching.custom_vmap
+def _used_columns(votes: jax.Array) -> jax.Array:
+    """Returns 0 and the end of the last column that has a label, so that EM skips the rest, as at a sweep's smaller K.
+
+    A GPU would wait for the host in a loop whose length depends on the data, so this is for a CPU alone.
+    """
+    ends = jnp.where(votes >= 0, jnp.arange(1, votes.shape[-1] + 1, dtype=jnp.int32), 0)
+    return jnp.pad(ends.max(initial=0)[None], (1, 0))
+
+
+@_used_columns.def_vmap
+def _used_by_any(size: int, is_batched: list[bool], votes: jax.Array) -> tuple[jax.Array, bool]:
+    """Gives all tables of a batch one length, which keeps their loop over the columns a plain one."""
+    return _used_columns(votes), False
 
 
 @_host.on_cpu()

@@ -106,7 +106,8 @@ def fit_best(
         )
         return fit, number, jnp.where((numbers == number)[:, None, None] & held_out, fit.evidence, evidence)
 
-    empty = jax.tree.map(jnp.zeros_like, jax.eval_shape(turn, 0, jnp.zeros((len(models), *items.used.shape))))
+    unfitted = jax.eval_shape(lambda: _em.start(labels, items, either(models, 0), history))
+    empty = jax.tree.map(jnp.zeros_like, unfitted), jnp.zeros((), int), jnp.zeros((len(models), *items.used.shape))
     first = jnp.where(jnp.asarray(given) < 0, 0, num_trials)
     fit, winner, evidence = jax.lax.fori_loop(first, num_trials + 1, lambda index, last: turn(index, last[2]), empty)
     gaps = evidence[winner] - evidence

@@ -49,7 +49,9 @@ def fair_argmax(key: jax.Array, probabilities: jax.Array) -> jax.Array:
     """
     probabilities = jnp.asarray(probabilities)
     top = probabilities.max(axis=-1, keepdims=True)
-    lots = jnp.where(probabilities >= top * (1 - _TIE), jax.random.uniform(key, probabilities.shape), -1)
+    # The same numbers as a draw in this shape, for which a CPU's compiler would unroll the generator for each class.
+    draws = jax.random.uniform(key, (probabilities.size,)).reshape(probabilities.shape)
+    lots = jnp.where(probabilities >= top * (1 - _TIE), draws, -1)
     return jnp.where(top[..., 0] > 0, lots.argmax(axis=-1), -1)
 
 

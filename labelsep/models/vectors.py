@@ -32,8 +32,20 @@ class MLP(nn.Module):
             kernel_init = drawn if self.random_output or index < len(self.hidden) else nn.initializers.zeros
             kernel = self.param(f"kernel_{index}", kernel_init, (width, x.shape[0]))
             bias = self.param(f"bias_{index}", nn.initializers.zeros, (width,))
-            x = kernel @ (nn.relu(x) if index else x) + bias[:, None]
+            x = (_product(kernel, nn.relu(x)) if index else kernel @ x) + bias[:, None]
         return x.T
+
+
+@jax.custom_vjp
+def _product(kernel: jax.Array, x: jax.Array) -> jax.Array:
+    """Returns `kernel @ x`. Its gradient transposes the kernel beforehand, as a CPU's fast products cannot do that."""
+    return kernel @ x
+
+
+_product.defvjp(
+    lambda kernel, x: (kernel @ x, (kernel, x)),
+    lambda kept, slope: (slope @ kept[1].T, jax.lax.optimization_barrier(kept[0].T) @ slope),
+)
 
 
 def build(name: str, hidden: int, num_classes: int, random_output: bool = False) -> MLP:

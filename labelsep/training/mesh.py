@@ -13,6 +13,7 @@ from labelsep.training import cluster
 AXIS = "devices"
 _CELLS, _SHARED = PartitionSpec(AXIS), PartitionSpec()
 _CPU_BYTES = 256 * 2**20  # For each core's part of a chunk.
+_CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}  # XLA stops at 256 bits, even where the processor has more.
 
 
 def mesh() -> Mesh:
@@ -73,7 +74,7 @@ class ChunkedMap:
         lowered = jax.jit(sharded, out_shardings=gathered).lower(chunk, shared)
         self.result_shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape[1:], x.dtype), lowered.out_info)
         compiler = ThreadPoolExecutor(max_workers=1)
-        self._compiled = compiler.submit(lowered.compile)
+        self._compiled = compiler.submit(lowered.compile, _CPU_OPTIONS if jax.default_backend() == "cpu" else None)
         compiler.shutdown(wait=False)
 
     def __call__(self, cells: Sequence[Any], shared: Any) -> list[Any]:

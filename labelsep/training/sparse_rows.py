@@ -57,10 +57,10 @@ class SparseRows:
 
 
 def map_rows(function: Callable[[Any], jax.Array], features: Any) -> jax.Array:
-    """Applies a function of a batch to all rows: to an array's at once, and to sparse ones a batch at a time."""
-    if not isinstance(features, SparseRows):
-        return function(features)
+    """Applies a function of a batch to all rows, in batches that fit a CPU's cache or that can be made dense."""
     size = len(features)
+    if not isinstance(features, SparseRows) and (size <= 4 * _ROWS or jax.default_backend() != "cpu"):
+        return function(features)
     batches = jnp.minimum(jnp.arange(size + -size % _ROWS), size - 1).reshape(-1, _ROWS)
     found = jax.lax.map(lambda rows: function(features[rows]), batches)
     return found.reshape(-1, *found.shape[2:])[:size]

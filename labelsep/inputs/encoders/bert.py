@@ -13,6 +13,7 @@ import numpy as np
 
 from labelsep.errors import InputError
 from labelsep.inputs.encoders.checkpoints import TEXTS, TOKENIZER, Checkpoint
+from labelsep.inputs.encoders.identity import Identity
 from labelsep.models.bert import Bert
 
 _MOST_TOKENS = 512
@@ -20,26 +21,6 @@ _CHARACTERS_PER_TOKEN = 32  # At most. What lies past that is cut off before the
 _SHORTEST_ROW = 64
 _CPU_TOKENS, _ACCELERATOR_TOKENS = 1024, 16_384  # In a batch.
 _POOLING, _LENGTH = "1_Pooling/config.json", "sentence_bert_config.json"  # As sentence-transformers saves them.
-
-
-class Identity(NamedTuple):
-    """Holds all that decides a text's vector. A saved model records it.
-
-    Attributes:
-        name: The name on the hub, or the folder's absolute path.
-        revision: The commit on the hub; empty for a folder.
-        sha256: The digest of the settings, the tokenizer and the weights.
-        prefix: What is put before each text.
-        pooling: `mean` for the mean of the tokens' states, or `cls` for the first token's.
-        max_tokens: The length at which a text is cut off.
-    """
-
-    name: str
-    revision: str
-    sha256: str
-    prefix: str
-    pooling: str
-    max_tokens: int
 
 
 class Tokens(NamedTuple):

@@ -4,12 +4,14 @@ Terms are counted by their hashes, which needs no fitting. So the texts are read
 weighs terms by its own training rows.
 """
 
+from __future__ import annotations
+
 import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy  # It loads `scipy.sparse`, which is slow to import, on first use.
 
 MAX_CHARACTERS = 20_000  # Of a text.
 # Thai, Lao, Myanmar, Khmer, kana and Chinese characters. These scripts have no spaces, so each character is a word.
@@ -22,13 +24,15 @@ _KINDS = (
 )
 
 
-def counts(texts: Sequence[str]) -> sparse.csr_array:
+def counts(texts: Sequence[str]) -> scipy.sparse.csr_array:
     """Returns how often each text has each term, with a column for each hash of each kind."""
     from sklearn.feature_extraction.text import HashingVectorizer  # scikit-learn is slow to import.
 
     texts = [text[:MAX_CHARACTERS] for text in texts]
     how = {"n_features": _HASHES, "alternate_sign": False, "norm": None, "dtype": np.float32}
-    return sparse.csr_array(sparse.hstack([HashingVectorizer(**how, **kind).transform(texts) for kind in _KINDS]))
+    return scipy.sparse.csr_array(
+        scipy.sparse.hstack([HashingVectorizer(**how, **kind).transform(texts) for kind in _KINDS])
+    )
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -39,7 +43,7 @@ class Terms:
     idf: np.ndarray
 
     @classmethod
-    def fit(cls, found: sparse.csr_array, rows: np.ndarray) -> "Terms":
+    def fit(cls, found: scipy.sparse.csr_array, rows: np.ndarray) -> Terms:
         """Takes the commonest terms of each kind, of those that two or more of these rows of `counts` have."""
         frequency = np.zeros(found.shape[1], np.int64)
         for chunk in np.array_split(rows, 1 + len(rows) // 10_000):
@@ -55,7 +59,7 @@ class Terms:
         """Returns the number of features."""
         return len(self.hashes)
 
-    def apply(self, found: sparse.csr_array) -> sparse.csr_array:
+    def apply(self, found: scipy.sparse.csr_array) -> scipy.sparse.csr_array:
         """Weighs rows of `counts`. Each kind of term makes up half of a row's unit length."""
         weights = found[:, self.hashes]
         weights.data = (1 + np.log(weights.data)) * self.idf.astype(np.float32)[weights.indices]
@@ -64,7 +68,7 @@ class Terms:
         weights.data /= np.sqrt(len(_KINDS) * np.bincount(parts, weights.data**2))[parts]
         return weights
 
-    def known_share(self, found: sparse.csr_array) -> np.ndarray:
+    def known_share(self, found: scipy.sparse.csr_array) -> np.ndarray:
         """Returns the share of each row's terms that are features."""
         return np.diff(found[:, self.hashes].indptr) / np.maximum(np.diff(found.indptr), 1)
 
@@ -73,6 +77,6 @@ class Terms:
         return {"hashes": self.hashes.tolist(), "idf": self.idf.tolist()}
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Terms":
+    def from_json(cls, saved: dict[str, Any]) -> Terms:
         """Rebuilds the terms from what `to_json` returned."""
         return cls(np.array(saved["hashes"], np.int64), np.array(saved["idf"]))

@@ -1,12 +1,14 @@
 """Features as the numbers that a network takes: scaled, imputed and one-hot, as fitted on the training rows."""
 
+from __future__ import annotations
+
 import dataclasses
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy  # It loads `scipy.sparse`, which is slow to import, on first use.
 
-from labelsep.inputs.encoders.bert import Identity
+from labelsep.inputs.encoders.identity import Identity
 from labelsep.inputs.encoders.tfidf import Terms
 from labelsep.inputs.features import _texts
 from labelsep.inputs.features._table import FeatureTable
@@ -63,7 +65,7 @@ class Encoding:
     encoder: Identity | None
 
     @classmethod
-    def fit(cls, table: FeatureTable, rows: np.ndarray, *, standardize: bool) -> "Encoding":
+    def fit(cls, table: FeatureTable, rows: np.ndarray, *, standardize: bool) -> Encoding:
         """Fits to these rows alone. Without `standardize`, all numeric columns share one factor."""
         chunks = np.array_split(rows, 1 + len(rows) * len(table.names) // _CHUNK_CELLS)
         low, high = fences(table.numbers, rows)
@@ -118,10 +120,13 @@ class Encoding:
         if self.is_sparse:
             plain = self._plain(table, first)
             blocks = [
-                [sparse.csr_array(plain[rows]), *(_texts.apply(x, table.texts[k], rows) for k, x in self.texts.items())]
+                [
+                    scipy.sparse.csr_array(plain[rows]),
+                    *(_texts.apply(x, table.texts[k], rows) for k, x in self.texts.items()),
+                ]
                 for rows in chunks
             ]
-            joined = sparse.vstack([sparse.hstack(own, format="csr") for own in blocks], format="csr")
+            joined = scipy.sparse.vstack([scipy.sparse.hstack(own, format="csr") for own in blocks], format="csr")
             joined.resize(len(table), width)
             return _with_short_indices(joined)
         encoded = self._plain(table, width)
@@ -172,7 +177,7 @@ class Encoding:
         return vars(self) | arrays | {"texts": texts, "encoder": self.encoder and self.encoder._asdict()}
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Encoding":
+    def from_json(cls, saved: dict[str, Any]) -> Encoding:
         """Rebuilds the encoding from what `to_json` returned."""
         levels = {name: tuple(values) for name, values in saved["levels"].items()}
         mean, scale = np.array(saved["mean"]), np.array(saved["scale"])
@@ -183,12 +188,14 @@ class Encoding:
 
 def with_columns(features: Any, extra: np.ndarray) -> Any:
     """Returns encoded features, which may be sparse, with `[M, E]` more columns."""
-    if sparse.issparse(features):
-        return _with_short_indices(sparse.hstack([features, sparse.csr_array(extra)], format="csr", dtype=np.float32))
+    if scipy.sparse.issparse(features):
+        return _with_short_indices(
+            scipy.sparse.hstack([features, scipy.sparse.csr_array(extra)], format="csr", dtype=np.float32)
+        )
     return np.hstack([features, extra], dtype=np.float32)
 
 
-def _with_short_indices(matrix: sparse.csr_array) -> sparse.csr_array:
+def _with_short_indices(matrix: scipy.sparse.csr_array) -> scipy.sparse.csr_array:
     """Returns the matrix with 32-bit indices, which scikit-learn and JAX want."""
     indices = (own.astype(np.int32, copy=False) for own in (matrix.indices, matrix.indptr))
-    return sparse.csr_array((matrix.data, *indices), matrix.shape)
+    return scipy.sparse.csr_array((matrix.data, *indices), matrix.shape)

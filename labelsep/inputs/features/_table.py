@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelsep.inputs.encoders.bert import Identity
+from labelsep.inputs.encoders.identity import Identity
 from labelsep.inputs.files import Cells
 
 FRAME = "the features table"  # The source of features that came as a DataFrame.

@@ -1,19 +1,24 @@
 """Columns of text as features: choosing an encoder, running it once, and fitting the rest to the training rows."""
 
+from __future__ import annotations
+
 import dataclasses
 import re
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
+import scipy  # It loads `scipy.sparse`, which is slow to import, on first use.
 from tqdm import tqdm
 
 from labelsep.errors import InputError
-from labelsep.inputs.encoders import bert, cache, checkpoints, tfidf
+from labelsep.inputs.encoders import tfidf
 from labelsep.inputs.features._table import FeatureTable, Texts
 from labelsep.inputs.files import limits, names
 from labelsep.inputs.files.names import count, listing, quote
 from labelsep.inputs.options import AUTO, E5, TFIDF
+
+if TYPE_CHECKING:
+    from labelsep.inputs.encoders import bert
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # The typical length of a text's features. It weighs as much as 25 standardised columns, so the penalty that suits it
@@ -32,6 +37,8 @@ def encoded(table: FeatureTable, name: str, *, for_training: bool = True) -> Fea
     """
     if not table.texts:
         return table
+    from labelsep.inputs.encoders import bert, checkpoints  # Flax is slow to import.
+
     chosen, why = E5 if name == AUTO else name, ""
     if name == AUTO and for_training and checkpoints.lacking_package(checkpoints.TEXTS):
         chosen, why = TFIDF, ' A pretrained encoder is usually more accurate, and needs pip install ".[embed]".'
@@ -76,6 +83,8 @@ def encoded_by(table: FeatureTable, encoder: bert.Encoder | None) -> FeatureTabl
 
 def _encode(name: str, texts: Texts, encoder: bert.Encoder | None) -> tuple[Any, dict[str, np.ndarray]]:
     """Returns a row for each distinct text, and for each thing that a user should know, the `[M]` rows that show it."""
+    from labelsep.inputs.encoders import cache
+
     distinct, codes = texts.values.categories.tolist(), texts.values.codes
     parts, is_cut, unknown = [], [], []
     with tqdm(desc=f"Encoding {name[:20]}", total=len(distinct), unit=" texts", disable=None, leave=False) as bar:
@@ -92,7 +101,7 @@ def _encode(name: str, texts: Texts, encoder: bert.Encoder | None) -> tuple[Any,
     limit = f"{encoder.identity.max_tokens} tokens" if encoder else f"{tfidf.MAX_CHARACTERS:,} characters"
     findings = {"no text": ~texts.filled, f"a long text, of which the first {limit} count": np.array(is_cut)[codes]}
     if encoder is None:
-        return sparse.vstack(parts, format="csr"), findings
+        return scipy.sparse.vstack(parts, format="csr"), findings
     unread = (np.array(unknown) > _TOO_UNKNOWN)[codes] | (encoder.identity.name == E5 and _is_foreign(texts))
     findings["mostly characters that the encoder cannot read, such as emoji or another script"] = unread
     return np.concatenate(parts), findings
@@ -115,7 +124,7 @@ class Centre(NamedTuple):
     scale: float
 
     @classmethod
-    def fit(cls, vectors: np.ndarray, rows: np.ndarray) -> "Centre":
+    def fit(cls, vectors: np.ndarray, rows: np.ndarray) -> Centre:
         """Fits to some rows of vectors of unit length, whose mean therefore gives their variance."""
         weights = np.bincount(rows, minlength=len(vectors)) / max(len(rows), 1)
         mean = np.einsum("n,nd->d", weights, vectors)
@@ -136,7 +145,7 @@ class Centre(NamedTuple):
         return {"mean": self.mean.tolist(), "scale": self.scale}
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Centre":
+    def from_json(cls, saved: dict[str, Any]) -> Centre:
         """Rebuilds the two from what `to_json` returned."""
         return cls(np.array(saved["mean"]), saved["scale"])
 
@@ -150,4 +159,4 @@ def fit(table: FeatureTable, rows: np.ndarray) -> dict[str, Centre | tfidf.Terms
 def apply(fitted: Centre | tfidf.Terms, texts: Texts, rows: slice) -> Any:
     """Returns the features of some rows: sparse ones for TF-IDF. Those of an empty text are zero."""
     features = fitted.apply(texts.vectors[texts.values.codes[rows]]) * np.float32(LENGTH)
-    return features if sparse.issparse(features) else features * texts.filled[rows, None]
+    return features if scipy.sparse.issparse(features) else features * texts.filled[rows, None]

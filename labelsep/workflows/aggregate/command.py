@@ -16,18 +16,21 @@ _BAR = "{desc:<12}{bar:20} {elapsed}"
 def run(config: ConfigDict, folder: Path) -> None:
     """Aggregates the labels, and writes the results to `folder`."""
     paths = user_files.paths(config, "labels")
-    with tqdm(desc="Reading", total=3, bar_format=_BAR, disable=None, leave=False, mininterval=0) as progress:
-        with ThreadPoolExecutor(1) as background:  # JAX takes as long to load as a million labels to read.
-            background.submit(importlib.import_module, "labelsep.workflows.aggregate.api")
-            votes = user_files.annotations(config, paths)
+    bar = tqdm(desc="Reading", total=3, bar_format=_BAR, disable=None, leave=False, mininterval=0)
+    with bar as progress, ThreadPoolExecutor(1) as background:
+        # JAX loads while the file is read, and matplotlib while EM is compiled.
+        loading = background.submit(importlib.import_module, "labelsep.workflows.aggregate.api")
+        votes = user_files.annotations(config, paths)
+        api = loading.result()
         progress.set_description_str("Aggregating", refresh=False)
         progress.update()
         with workdir.claim(folder, config, report.OUTPUTS, paths.values()):
-            from labelsep.workflows.aggregate import api
-
+            if config.report:
+                loading = background.submit(importlib.import_module, "labelsep.workflows.aggregate.figures")
             values = flatten(config)
             inputs = paths.get("prior"), paths.get("features"), config.labels.exclude
             results = api.from_labels(votes, *inputs, values, api.LabelSource.of(values))
+            loading.result()
             progress.set_description_str("Writing", refresh=False)
             progress.update()
             workdir.deliver(folder, config, results._report(), report.OUTPUTS)
