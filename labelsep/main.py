@@ -35,7 +35,7 @@ def main(
     before_resnet: Callable[[], None] = lambda: None,
     before_cpu_command: Callable[[], None] = lambda: None,
 ) -> int:
-    """Runs one command, and returns its exit status: 2 for bad input, 1 for disk or memory, 130 or 143 for a signal."""
+    """Runs one command, and returns its exit status: 2 for bad input, 1 for disk or memory, over 128 for a signal."""
     try:
         name, arguments = flags.take_name(arguments)
         wants_help = bool({"--help", "-h"} & set(arguments))
@@ -57,11 +57,12 @@ def main(
             if "cluster" in resolved:
                 process.join(**resolved.cluster)
             importlib.import_module(f"labelsep.{config.HOMES[resolved.command]}.command").run(resolved, workdir)
+        print(end="", flush=True)
     except InputError as error:
         print(f"labelsep: {error}", file=sys.stderr)
         return 2
-    except BrokenPipeError:  # The reader of the output, such as `head`, has seen enough.
-        return 141
+    except BrokenPipeError:
+        raise
     except OSError as error:
         cause = f"Cannot use {error.filename}: {error.strerror}." if error.filename else error
         print(f"labelsep: {cause}\n{_DISK}", file=sys.stderr)
@@ -92,7 +93,10 @@ def _fields(name: str) -> Iterator[str]:
 def run() -> None:
     """Runs the command in `sys.argv` as a process of its own, and exits with its status."""
     before_resnet = process.prepare()  # A user's config file may import JAX.
-    status = main(sys.argv[1:], before_resnet, process.keep_to_cpu)
+    try:
+        status = main(sys.argv[1:], before_resnet, process.keep_to_cpu)
+    except BrokenPipeError:  # The reader of the output, such as `head`, has seen enough.
+        status = 141
     process.finish()
     sys.exit(status)
 

@@ -59,7 +59,12 @@ def keep_to_cpu() -> None:
 
 
 def finish() -> None:
-    """Spares the process a last scan of its objects when it exits."""
+    """Drops output that cannot be written, lest Python try again and change the status. Spares it a last scan too."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     gc.freeze()
 
 

@@ -84,3 +84,18 @@ def test_a_console_that_lacks_the_characters_of_a_class(cli, monkeypatch):
     printed, error = process.communicate(timeout=120)
     assert (process.returncode, error, "\\u732b" in printed) == (0, "", True)
     assert "猫" in Path("out/labels.csv").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_reader_that_leaves_early_is_no_fault_of_the_disk(unbuffered, monkeypatch):
+    monkeypatch.setenv("PYTHONUNBUFFERED", unbuffered)
+    with start("--version") as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == ("", 141)
+
+
+def test_an_error_that_nobody_reads_ends_as_a_closed_pipe(monkeypatch):
+    monkeypatch.setenv("PYTHONUNBUFFERED", "")
+    with start("no_such_preset") as process:
+        process.stderr.close()
+        assert process.wait() == 141
