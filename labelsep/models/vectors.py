@@ -38,7 +38,7 @@ class MLP(nn.Module):
 
 @jax.custom_vjp
 def _product(kernel: jax.Array, x: jax.Array) -> jax.Array:
-    """Returns `kernel @ x`. Its gradient transposes the kernel beforehand, as a CPU's fast products cannot do that."""
+    """Returns `kernel @ x`. Its gradient, in reverse mode alone, transposes the kernel first, which suits a CPU."""
     return kernel @ x
 
 

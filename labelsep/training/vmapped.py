@@ -14,6 +14,7 @@ import numpy as np
 import optax
 
 from labelsep.methods import Form, Objective
+from labelsep.models import vectors
 from labelsep.models.network import Network
 from labelsep.training import sparse_rows, step
 
@@ -95,7 +96,9 @@ def train(objective: Objective, inputs: Inputs, *, network: Network, form: Form,
     def run_to_stop(carried: tuple[step.State, Any], span: jax.Array) -> tuple[tuple[step.State, Any], jax.Array]:
         state, mean = jax.lax.fori_loop(span[0], span[1], partial(run_step, first=span[0]), carried)
         predict = partial(network.predict, mean if average else state.params, state.statistics)
-        logits = sparse_rows.map_rows(predict, inputs.test_features)
+        # A user's model may look across its batch, so it gets all test items at once.
+        is_ours = isinstance(network.module, vectors.MLP)
+        logits = sparse_rows.map_rows(predict, inputs.test_features) if is_ours else predict(inputs.test_features)
         return (state, mean), logits.T.argmax(axis=0).astype(jnp.int16)
 
     params = step.with_learned(

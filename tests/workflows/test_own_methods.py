@@ -24,6 +24,7 @@ Y = RNG.integers(3, size=600)
 X = RNG.standard_normal((600, 4)) + 2.5 * np.eye(3, 4)[Y]
 DATA = (X[:200], Y[:200], X[200:], Y[200:])
 VOTES = np.where(RNG.random((200, 5)) < 0.7, Y[:200, None], RNG.integers(3, size=(200, 5)))
+pytestmark = pytest.mark.slow
 
 
 def sweep(data=DATA, **options):
@@ -158,6 +159,17 @@ class Normed(nn.Module):
         x = nn.BatchNorm(use_running_average=not train, momentum=0.0)(x.reshape(len(x), -1))
         self.sow("intermediates", "normed", x)
         return nn.Dense(3)(nn.Dropout(self.dropped, deterministic=not train)(x))
+
+
+def test_a_model_that_looks_across_its_batch_sees_all_test_items_at_once():
+    class Centred(nn.Module):
+        @nn.compact
+        def __call__(self, x):
+            return nn.Dense(3)(x - x.mean(axis=0))
+
+    by_class = np.argsort(Y)
+    data = (X[:200], Y[:200], X[by_class], Y[by_class])
+    assert labelsep.sweep(data, model=Centred(), learning_rate=0.1, **SMALL).cells["accuracy"].min() > 0.85
 
 
 def test_a_model_keeps_batch_statistics_of_real_items_and_drops_out_in_training_alone():
@@ -308,7 +320,6 @@ def test_a_config_file_holds_functions_and_flags_sweep_and_share_it_out(cli):
     assert table["paper_accuracy"].isna().all()
 
 
-@pytest.mark.slow
 @pytest.mark.exhaustive
 def test_a_grid_of_resnets_takes_an_own_loss_and_trains_again_once_it_changes(cli, cifar):
     flags = ["--config.losses=ce,my/loss", "--config.train.epochs=3", "--config.train.batch_size=20", "--workdir=out"]
