@@ -15,7 +15,8 @@ from labelsep.training import mesh, vmapped
 
 Job = tuple[Any, Form, Objective]  # The first is the caller's own, and comes back with the outcome.
 Chunk = list[tuple[Any, vmapped.Outcome]]
-_NARROW = 4  # One model runs in a chunk this wide in less time than a program of its own takes to compile.
+# A small model runs in a chunk this wide in less time than a program of its own takes to compile.
+_NARROW, _SMALL_STEP = 4, 100_000  # Models; and one's weights times the batch size.
 
 
 class Driver:
@@ -62,7 +63,8 @@ class Driver:
         elif self._snug:
             per_device = -(-count // jax.local_device_count())
             width = -(-per_device // -(-per_device // width))
-            width = min((other for other in self._widths[key] if width <= other <= _NARROW), default=width)
+            if sum(leaf.size for leaf in jax.tree.leaves(inputs.params)) * inputs.order.shape[-1] < _SMALL_STEP:
+                width = min((other for other in self._widths[key] if width <= other <= _NARROW), default=width)
             self._widths[key].add(width)
         return _compile(*key, width)
 

@@ -17,7 +17,7 @@ MAX_LEVELS = 100  # Of a column of categories. Rarer values share the code of al
 CLIP = 10  # Standard deviations, so that one wild value cannot decide a prediction.
 _ABSURD = 1000  # Standard deviations.
 _FENCE, _FENCE_ROWS = 20, 4000  # In interquartile ranges, of so many rows at most.
-_CHUNK_CELLS, _TEXT_ROWS = 2**21, 8192
+_CHUNK_CELLS, _TEXT_ROWS = 2**16, 8192  # A chunk of numbers stays in the cache.
 _ALIGNMENT = 64  # Bytes. JAX then shares an array among CPU devices, and copies nothing.
 
 
@@ -143,8 +143,10 @@ class Encoding:
         encoded = np.ndarray(shape, np.float32, memory, offset=-memory.ctypes.data % _ALIGNMENT)
         step, first = 1 + _CHUNK_CELLS // max(shape[1], 1), len(self.names)
         for rows in (slice(start, start + step) for start in range(0, len(table), step)):
-            scaled = np.clip((table.numbers[rows] - self.mean) * self.scale, -CLIP, CLIP)
-            encoded[rows, :first] = np.where(np.isnan(scaled), 0, scaled)
+            scaled = table.numbers[rows] - self.mean
+            scaled *= self.scale
+            encoded[rows, :first] = scaled.clip(-CLIP, CLIP, out=scaled)
+            encoded[rows, :first][np.isnan(scaled)] = 0
         for name, levels in self.levels.items():
             codes = self.codes(table, name)
             encoded[codes >= 0, first + codes[codes >= 0]] = 1

@@ -35,11 +35,12 @@ class Estimator:
         self._study, self._predictions, self._rechosen = study, predictions, rechosen
         self.is_suspect = False
         if not study.gold and not study.single:
-            crowds = [
-                crowd.from_annotators(study.labels, fold.train, study.options.aggregation, prior=probabilities)
-                for fold in study.folds
-            ]
-            self._beliefs = [_with_witness(x.log_likelihood, self._predictions) for x in crowds]
+
+            def beliefs(train: np.ndarray) -> np.ndarray:
+                found = crowd.from_annotators(study.labels, train, study.options.aggregation, prior=probabilities)
+                return _with_witness(found.log_likelihood, predictions)
+
+            self._beliefs = crowd.side_by_side(beliefs, [fold.train for fold in study.folds])
             suspects = np.mean([fold.crowd.is_suspect for fold in study.folds])
             self._shared_noise = _noise_on_hard_items(study, probabilities)
             self.is_suspect = bool(suspects > 0.5 or self._shared_noise)

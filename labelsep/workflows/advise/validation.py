@@ -86,7 +86,8 @@ class Study:
     @functools.cached_property
     def folds(self) -> list[Fold]:
         """Returns each fold's encoding and noise."""
-        return [self.fitted(self.fold_of != number) for number in range(self.num_folds)]
+        trains = [self.fold_of != number for number in range(self.num_folds)]
+        return list(map(self.fitted, trains)) if self.single else crowd.side_by_side(self.fitted, trains)
 
     def fitted(self, train: np.ndarray) -> Fold:
         """Fits the encoding and the noise to the `[N]` items marked."""
