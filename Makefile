@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=loadfile
+# Each worker has a core, on which NumPy's further threads would only spin.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=2 --dist=loadfile
 # Most tests wait for the compiler, whose older code generator for CPUs takes half as long. ResNets run twice as long with it.
 QUICK_XLA := XLA_FLAGS=--xla_cpu_use_fusion_emitters=false
 WITH_RESNETS := tests/test_manual_commands.py tests/test_launch.py tests/papers/test_resnet_command.py \
@@ -87,4 +88,5 @@ $(BIN)/python:
 .venv/has-%: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing labelsep[$*] into .venv"
 	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".[$*]"
+	@$(BIN)/python -m compileall -q labelsep
 	@touch $@

@@ -285,6 +285,13 @@ assert before.items() <= jax.config.values.items()
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False).stderr == ""
 
 
+def test_aggregating_imports_nothing_that_only_training_needs():
+    script = "import sys, labelsep.workflows.aggregate.api; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "jax" in loaded
+    assert not {"flax", "optax", "scipy.sparse", "sklearn", "matplotlib"} & set(loaded)
+
+
 def test_nearly_singular_matrices_are_counted(cli):
     output = cli("breast", *TINY[:1], *TINY[2:], NO_REPORT, "--config.noise.rates=0.2,0.49")[1]
     amplification = pd.read_csv("runs/breast/results.csv").query("status == 'ok'")["amplification"]

@@ -45,6 +45,7 @@ END = """
 after = state()
 print(*sorted(name for name in before | after if before.get(name) != after.get(name)), sep="\\n", end="")
 """
+pytestmark = pytest.mark.slow
 
 
 def changes(script, folder):
@@ -61,7 +62,6 @@ labelsep.load_model("model")
     assert changes(script, tmp_path) == []
 
 
-@pytest.mark.slow
 def test_reading_training_checkpoints_and_reports_change_nothing(tmp_path):
     script = f"""
 labelsep.aggregate({str(ROOT / "tests/exports/long.csv")!r}).to_html()

@@ -120,6 +120,15 @@ def test_vmapped_runs_each_stop_on_their_own():
         assert_allclose(mapped.posterior[index], alone.posterior, atol=1e-4)
 
 
+def test_vmapped_tables_may_end_at_different_columns():
+    _, votes, _ = crowd()
+    tables = np.stack([np.where(np.arange(5) < k, votes, -1) for k in (3, 5, 0, 4)]).reshape(2, 2, -1, 5)
+    together = jax.vmap(jax.vmap(lambda own: aggregation.one_coin(own, 3).posterior))(tables)
+    for place in np.ndindex(2, 2):
+        assert_allclose(together[place], aggregation.one_coin(tables[place], 3).posterior, atol=1e-5)
+    assert np.abs(together[0, 1] - together[1, 1]).max() > 0.1  # The last column counts.
+
+
 def test_pooled_em_ignores_which_column_a_label_is_in():
     _, votes, _ = crowd()
     shuffled = np.random.default_rng(0).permuted(votes, axis=1)

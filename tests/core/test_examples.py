@@ -16,6 +16,7 @@ PUBLIC = {
     f"{name}.{x}": getattr(getattr(labelsep, name), x) for name in MODULES for x in getattr(labelsep, name).__all__
 }
 DOCSTRINGS = {name: inspect.getdoc(x) or "" for name, x in PUBLIC.items() if callable(x) and not inspect.isclass(x)}
+pytestmark = pytest.mark.slow
 
 
 def examples(name):

@@ -62,6 +62,7 @@ def test_with_skewed_classes_only_the_prior_free_variant_balances():
     assert_allclose([found.before, found.after], [(0.1, 0.3), (0.25, 0.25)], atol=0.015)
 
 
+@pytest.mark.slow
 def test_resampling_keeps_the_root_and_shrinks_the_signal():
     clean, noisy = (x[:6000] for x in simulate((0.0, 0.3), (0.5, 0.5)))
     features = 10.0 * clean[:, None] + np.random.default_rng(0).standard_normal((6000, 2))

@@ -28,6 +28,7 @@ CLASSES = st.sampled_from(["cat", "NA", "None", "label", "-1", "2", "10", 'a, "b
 WORKERS = st.sampled_from(["w1", "w2", "w10"])
 ANSWERS = st.lists(st.tuples(IDS, WORKERS, CLASSES), min_size=1, max_size=20)
 CLASSES_ONLY = Reading(missing=())
+pytestmark = pytest.mark.slow
 
 
 def seeded(examples):
@@ -231,7 +232,6 @@ except labels._read.InputError as error:
 """
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="caps memory in Linux's way")
 @pytest.mark.parametrize("cause", PAST_A_LIMIT)
 def test_limits_hold_under_a_memory_cap(tmp_path, cause):
@@ -241,7 +241,6 @@ def test_limits_hold_under_a_memory_cap(tmp_path, cause):
     assert cause in said
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="caps memory in Linux's way")
 def test_a_zip_is_inflated_no_further_than_it_declares(tmp_path):
     zip_that_understates(tmp_path / "votes")

@@ -13,6 +13,7 @@ from labelsep import read_annotations
 
 CLASSES = [["cat", "dog", "bird"], ["yes", "no"], ["1", "2", "3", "4"], ["très bien", "a b", 'say "no"']]
 SHAPES = {}
+pytestmark = pytest.mark.slow
 
 
 def shape(named=True, **options):

@@ -71,6 +71,7 @@ def test_an_annotator_does_not_disagree_with_themselves():
 
 
 @pytest.mark.parametrize("num_items", [100, 1500])
+@pytest.mark.slow
 def test_the_bootstrap_interval_is_as_wide_as_alpha_varies(num_items):
     population, rng, rows = wide(simulate(3, 20_000, 3, 3).table).to_numpy(), np.random.default_rng(0), []
     for _ in range(60):

@@ -12,6 +12,8 @@ import labelsep
 from labelsep.errors import InputError
 from labelsep.report import plots
 
+pytestmark = pytest.mark.slow
+
 
 def simulate(rates, prior=(0.5, 0.5), *, size=6000, spread=8.0, by_group=False, seed=0):
     """`rates` are of the classes, or of as many groups."""
@@ -29,7 +31,6 @@ def simulate(rates, prior=(0.5, 0.5), *, size=6000, spread=8.0, by_group=False, 
     )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("prior", [(0.5, 0.5), (0.25, 0.75), (0.75, 0.25)])
 @pytest.mark.parametrize("rates", [(0.1, 0.3), (0.35, 0.05)])
 def test_the_rates_meet_whatever_the_prior(rates, prior):
@@ -63,7 +64,6 @@ def test_equal_rates_change_nothing():
     assert "no label was changed" in repr(result)
 
 
-@pytest.mark.slow
 def test_three_classes():
     data = simulate((0.05, 0.2, 0.3), (0.2, 0.3, 0.5), size=20_000)
     assert np.ptp(data.rates(labelsep.balance(data.labels, data.features).labels["label"])) <= 0.03

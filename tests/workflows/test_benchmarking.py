@@ -24,6 +24,7 @@ RNG = np.random.default_rng(0)
 Y = np.tile(np.arange(3), 1000)
 X = RNG.standard_normal((3000, 4)) + 2.5 * np.eye(3, 4)[Y]
 DATA = (X[:1500], Y[:1500], X[1500:], Y[1500:])
+pytestmark = pytest.mark.slow
 
 
 def sweep(data=DATA, **options):
@@ -151,7 +152,6 @@ def test_tensorboard_has_each_models_curve(result, folder):
     assert logged == pytest.approx(curve.set_index("epoch")["accuracy"].to_dict())
 
 
-@pytest.mark.slow
 def test_vector_figures_replace_only_those_of_an_earlier_run(tmp_path):
     result = sweep(rates=0.5)
     (tmp_path / "figure4.svg").write_text("mine")
@@ -168,7 +168,6 @@ def test_vector_figures_replace_only_those_of_an_earlier_run(tmp_path):
     )
 
 
-@pytest.mark.slow
 def test_losses_that_learn_the_annotators_see_through_a_biased_majority():
     """Two annotators mostly call class 0 class 1, and the third is nearly always right."""
 
@@ -188,7 +187,6 @@ def test_losses_that_learn_the_annotators_see_through_a_biased_majority():
     assert cells.drop("ce")["bias"].max() < 0.02
 
 
-@pytest.mark.slow
 def test_the_other_baselines_train_and_their_parameters_count():
     losses = ["ce", "sce", Loss("smoothing", amount=(0.0, 1.0)), Loss("sampled_peer", alpha=(0.0, 1.0))]
     curves = (

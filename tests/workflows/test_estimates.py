@@ -12,7 +12,7 @@ from labelsep.inputs.features._encoding import fences
 from labelsep.workflows.advise.prepare import prepare
 from labelsep.workflows.single_labels import folds
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 CASES = Path(__file__).parents[1] / "cases"
 QUICK = {"model": "linear", "treatments": "likelihood", "losses": "ce"}
 
@@ -72,7 +72,6 @@ def test_annotators_who_share_the_models_hard_items_widen_the_interval():
     assert found.interval[0] < np.mean(found.model.predict(FEATURES) == CLASSES) < found.estimated_accuracy - 0.05
 
 
-@pytest.mark.slow
 def test_rows_under_several_ids_do_not_flatter_the_estimate():
     errors, held = [], 0
     for rng in map(np.random.default_rng, range(5)):
@@ -87,7 +86,6 @@ def test_rows_under_several_ids_do_not_flatter_the_estimate():
     assert held >= 4
 
 
-@pytest.mark.slow
 def test_a_model_that_ignores_its_features_gets_no_high_estimate():
     features = pd.read_csv(CASES / "rules_features.csv", index_col="item")
     truth = pd.read_csv(CASES / "rules_truth.csv", index_col="item")["label"]
@@ -154,7 +152,6 @@ def test_memory_that_runs_out_is_one_sentence(cli, monkeypatch, error):
     assert "memory ran out, so use fewer items" in printed
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("num_labels", [1, pytest.param(3, marks=pytest.mark.exhaustive)])
 def test_the_luck_of_choosing_earns_useless_features_nothing(num_labels):
     estimates = []

@@ -12,6 +12,7 @@ import labelsep
 
 CASES = Path(__file__).parents[1] / "cases"
 JUDGES, MIRROR = "Three judges beside two people", "Its mirror: three experts beside two who copy"
+pytestmark = pytest.mark.slow
 
 
 def draw(name, seed=0):
@@ -42,20 +43,17 @@ def every_third(values):
     return [pytest.param(x, marks=[pytest.mark.exhaustive] if place % 3 else []) for place, x in enumerate(values)]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", every_third([*HARD, *RARE]))
 def test_no_hard_crowd_is_labelled_worse_than_by_its_vote(name):
     check_the_floor([draw(name, seed) for seed in range(2)], *((f1, 0.03) if name in RARE else (accuracy, 0.015)))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("seed", every_third(range(3)))
 @pytest.mark.parametrize("kind", hard_crowds.RANDOM)
 def test_the_floor_holds_on_crowds_with_random_settings(kind, seed):
     check_the_floor([hard_crowds.RANDOM[kind](np.random.default_rng([seed, 13]))], accuracy, 0.015)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", HEALTHY)
 def test_healthy_crowds_are_sound_and_keep_their_gain(name):
     votes, truth = draw(name)
@@ -218,7 +216,6 @@ def test_one_dissent_in_thirty_votes_is_no_cause_for_alarm(method):
     assert (result.verdict, result.labels["label"].sum()) == ("sound", 0)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("treatment", ["likelihood", "em"])
 def test_fit_learns_from_rules_that_abstain(treatment):
     features = pd.read_csv(CASES / "rules_features.csv", index_col="item")
@@ -227,7 +224,6 @@ def test_fit_learns_from_rules_that_abstain(treatment):
     assert np.mean(model.predict(features).astype(int) == truth) > 0.9
 
 
-@pytest.mark.slow
 def test_advise_gains_from_related_and_warns_without_it():
     votes, truth = draw(JUDGES)
     features = np.random.default_rng(0).standard_normal((len(truth), 3)) + truth[:, None]

@@ -83,6 +83,7 @@ def test_a_failed_fit_leaves_the_model_and_a_later_one_replaces_it(cli, crowd):
     assert len(list(Path("runs/fit/model").iterdir())) == 2
 
 
+@pytest.mark.slow
 def test_budget_writes_its_table_and_figure(cli, crowd):
     assert cli("budget", *FILES, "--config.features.ignore=site", "--config.budget.totals=120,240")[0] == 0
     assert {path.name for path in Path("runs/budget").glob("[!.]*")} == {*budget_report.OUTPUTS, "config.json"}

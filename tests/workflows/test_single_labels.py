@@ -9,6 +9,7 @@ import labelsep
 from labelsep.workflows.single_labels import plateaus, probe
 
 QUICK = {"model": "linear", "losses": ["ce", "forward"]}
+pytestmark = pytest.mark.slow
 
 
 def gaussians(rates, shift=2.5, size=5000, seed=0):
@@ -52,7 +53,6 @@ def test_a_prior_overrules_no_single_label():
     assert result.annotators["accuracy_high"].tolist() == [1]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ["german", "compas", "adult"])
 def test_clean_labels_are_kept_and_fairly_scored(real_data, name):
     real_data(name)
@@ -71,7 +71,6 @@ def test_clean_labels_are_kept_and_fairly_scored(real_data, name):
     assert np.mean(leads) >= -0.01
 
 
-@pytest.mark.slow
 def test_unequal_noise_on_adult_is_corrected_ranked_and_balanced(real_data):
     real_data("adult")
     labels, train, test = single_labels.draw("adult", 0, (0.35, 0.05))
