@@ -13,7 +13,8 @@ from labelsep.report.formats import percent
 INTRODUCTION = """\
 # The four UCI grids
 
-Test accuracy in percent under simulated symmetric noise, as the mean over {num_seeds} seeds. Each cell reads
+These are Wei et al.'s grids on four sets from the UCI Machine Learning Repository. The figures are test accuracies in
+percent, as means over {num_seeds} seeds, with K simulated labels per item under symmetric noise. Each cell reads
 **last epoch / best epoch**, then the paper's number in brackets where Table 1 has one. The paper's measure is the best
 epoch. It shows StatLog and Optical only as curves, so those have no numbers to set beside ours.
 
