@@ -3,7 +3,7 @@
 import collections
 import functools
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any
 
 import jax
@@ -28,10 +28,20 @@ class Driver:
         snug: Whether chunks are narrowed to need the least padding. Otherwise a CPU runs a model with the same code in
             any grid. An accelerator's chunks are always as wide as the grid allows.
         chunk_size: The user's own width.
+        rare: Forms with so few models that a CPU core takes one at a time.
     """
 
-    def __init__(self, cpu_width: int, *, average: bool, snug: bool = False, chunk_size: int | None = None) -> None:
+    def __init__(
+        self,
+        cpu_width: int,
+        *,
+        average: bool,
+        snug: bool = False,
+        chunk_size: int | None = None,
+        rare: Set[Form] = frozenset(),
+    ) -> None:
         self._cpu_width, self._average, self._snug, self._chunk_size = cpu_width, average, snug, chunk_size
+        self._rare = rare
         self._widths: dict[Any, set[int]] = collections.defaultdict(set)
 
     def train(
@@ -57,7 +67,8 @@ class Driver:
         leaves, structure = jax.tree.flatten((example, inputs))
         shapes = tuple(jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=getattr(x, "sharding", None)) for x in leaves)
         key = (network, form, self._average, structure, shapes)
-        width = mesh.cells_per_device(count, _bytes_per_model(network, example, inputs), self._cpu_width)
+        cpu_width = 1 if form in self._rare else self._cpu_width
+        width = mesh.cells_per_device(count, _bytes_per_model(network, example, inputs), cpu_width)
         if self._chunk_size:
             width = min(self._chunk_size, count)
         elif self._snug:

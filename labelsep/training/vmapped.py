@@ -96,6 +96,7 @@ def train(objective: Objective, inputs: Inputs, *, network: Network, form: Form,
     def run_to_stop(carried: tuple[step.State, Any], span: jax.Array) -> tuple[tuple[step.State, Any], jax.Array]:
         state, mean = jax.lax.fori_loop(span[0], span[1], partial(run_step, first=span[0]), carried)
         predict = partial(network.predict, mean if average else state.params, state.statistics)
+        # Every stop is scored, as passing over some with `lax.cond` slows the whole loop on a CPU.
         # A user's model may look across its batch, so it gets all test items at once.
         is_ours = isinstance(network.module, vectors.MLP)
         logits = sparse_rows.map_rows(predict, inputs.test_features) if is_ours else predict(inputs.test_features)

@@ -84,13 +84,15 @@ def train(
         if digest
         else vectors.network(sweep.model, sweep.hidden, dataset.num_classes, sweep.output == "random")
     )
-    trainer, prepare, todo = driver.Driver(_CPU_WIDTH, average=False, chunk_size=chunk_size), None, defaultdict(list)
+    prepare, todo = None, defaultdict(list)
     for cell in cells:
         todo[cell.seed].append(cell)
     one_seed = dataclasses.replace(sweep, num_seeds=1)
     every = [*grid.cells(one_seed), *grid.ceilings(one_seed)]
     forms = {cell.method: cell.method.criterion.form(sweep.correction) for cell in every}
     counts = Counter(forms[cell.method] for cell in every)
+    of_ceilings = set(counts) - {forms[cell.method] for cell in grid.cells(one_seed)}
+    trainer = driver.Driver(_CPU_WIDTH, average=False, chunk_size=chunk_size, rare=of_ceilings)
     for seed in sorted(todo):
         truth, inputs, test_labels = _draw(seed, sweep, dataset, network)
         prepare = prepare or _first_stage(sweep, list(forms), truth, dataset.num_classes)
