@@ -4,7 +4,8 @@ A TPU lacks float64, and a GPU waits for the host at each turn of a loop whose l
 """
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -22,6 +23,22 @@ def on_cpu(*, float64: bool = False) -> Iterator[None]:
         if float64:
             stack.enter_context(jax.enable_x64(True))
         yield
+
+
+def side_by_side(function: Callable[[Any], Any], values: Iterable[Any]) -> list[Any]:
+    """Maps a function that keeps one core busy, such as EM, over two values at a time. Ctrl-C waits for neither."""
+    config: Any = jax.config
+    x64, ranks, types = config.jax_enable_x64, config.jax_numpy_rank_promotion, config.jax_numpy_dtype_promotion
+
+    def call(value: Any) -> Any:  # JAX keeps what a `with` block sets to the caller's thread.
+        with jax.enable_x64(x64), jax.numpy_rank_promotion(ranks), jax.numpy_dtype_promotion(types):
+            return function(value)
+
+    threads = ThreadPoolExecutor(2)
+    try:
+        return list(threads.map(call, values))
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
 
 
 def has_float64() -> bool:

@@ -97,7 +97,8 @@ def run() -> None:
         status = main(sys.argv[1:], before_resnet, process.keep_to_cpu)
     except BrokenPipeError:  # The reader of the output, such as `head`, has seen enough.
         status = 141
-    process.finish()
+    finally:
+        process.finish()
     sys.exit(status)
 
 

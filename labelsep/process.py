@@ -10,6 +10,7 @@ import io
 import os
 import platform
 import re
+import signal
 import sys
 import warnings
 from collections.abc import Callable
@@ -59,11 +60,12 @@ def keep_to_cpu() -> None:
 
 
 def finish() -> None:
-    """Drops output that cannot be written, lest Python try again and change the status. Spares it a last scan too."""
+    """Readies the process to exit with its own status, and without a last scan of its objects."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python waits for abandoned threads, which Ctrl-C may cut short.
     for stream in filter(None, (sys.stdout, sys.stderr)):
         try:
             stream.flush()
-        except OSError:
+        except OSError:  # Python would fail to write the rest once more.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     gc.freeze()
 

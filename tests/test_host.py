@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import threading
 import types
 
 import jax
@@ -110,3 +111,26 @@ main.run()
     how = {"cwd": tmp_path, "env": os.environ | {"JAX_PLATFORMS": "cuda"}, "capture_output": True, "text": True}
     done = subprocess.run([sys.executable, "-c", script, command], **how)
     assert (done.returncode, done.stdout.strip()) == (0, platforms), done.stderr
+
+
+def test_work_side_by_side_keeps_its_order_and_the_callers_settings():
+    with jax.enable_x64(True):
+        found = _host.side_by_side(jnp.zeros, range(5))
+    assert [(len(x), x.dtype) for x in found] == [(size, "float64") for size in range(5)]
+
+
+def test_an_interruption_does_not_wait_for_the_work_beside_it():
+    started, released, finished = threading.Event(), threading.Event(), threading.Event()
+
+    def work(number):
+        if not number:
+            started.wait()
+            raise KeyboardInterrupt
+        started.set()
+        released.wait(20)
+        finished.set()
+
+    with pytest.raises(KeyboardInterrupt):
+        _host.side_by_side(work, range(2))
+    assert not finished.is_set()
+    released.set()

@@ -91,7 +91,7 @@ def train(objective: Objective, inputs: Inputs, *, network: Network, form: Form,
             return network.train(params, state.statistics, batch.features, key)
 
         new, _ = step.update(state, objective, batch, forward=forward, optimizer=optimizer, form=form)
-        return new, optax.incremental_update(new.params, mean, 1 / (number - first + 1)) if average else None
+        return new, optax.incremental_update(new.params, mean, 1 / jnp.float32(number - first + 1)) if average else None
 
     def run_to_stop(carried: tuple[step.State, Any], span: jax.Array) -> tuple[tuple[step.State, Any], jax.Array]:
         state, mean = jax.lax.fori_loop(span[0], span[1], partial(run_step, first=span[0]), carried)

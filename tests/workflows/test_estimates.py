@@ -3,6 +3,7 @@
 import warnings
 from pathlib import Path
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -161,3 +162,12 @@ def test_the_luck_of_choosing_earns_useless_features_nothing(num_labels):
         estimates.append([advice.estimated_accuracy, advice.interval[0]])
     assert np.mean(estimates, axis=0)[0] < 0.55
     assert np.sum(np.array(estimates)[:, 1] <= 0.5) >= 4
+
+
+def test_the_estimate_is_the_same_where_jax_computes_in_float64(make_crowd):
+    made, options = make_crowd(), {"model": "linear", "epochs": 8, "l2": 0.01, "folds": 2, "method": "one_coin"}
+    plain = labelsep.fit(made.votes, made.features, **options)
+    with jax.enable_x64(True):
+        wide = labelsep.fit(made.votes, made.features, **options)
+    assert wide.training["estimated_accuracy"] == pytest.approx(plain.training["estimated_accuracy"], abs=0.005)
+    assert made.accuracy(wide) == pytest.approx(made.accuracy(plain), abs=0.005)

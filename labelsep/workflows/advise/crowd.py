@@ -1,9 +1,7 @@
 """What the labels say of each item's class, under a model of the noise that is fitted on the training items alone."""
 
 import dataclasses
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +13,6 @@ from labelsep.workflows.aggregate.consensus.readings import Prior
 from labelsep.workflows.aggregate.options import AggregateOptions
 from labelsep.workflows.single_labels import plateaus
 
-_Fitted = TypeVar("_Fitted")
 SINGLE = "single"
 _DEPENDENT = 0.9
 _RULED_OUT = -50.0  # A log-likelihood that no model overrules, and that float32 still adds to.
@@ -89,12 +86,6 @@ def from_annotators(
     clustered = weighed.dependence is not None and weighed.dependence.chance > _DEPENDENT
     is_suspect = bool(clustered or weighed.camps is not None or weighed.one_sided)
     return Crowd(shares, log_likelihood, found.posterior, None, method, found.probabilities, cautions, is_suspect)
-
-
-def side_by_side(fit: Callable[[np.ndarray], _Fitted], trains: Iterable[np.ndarray]) -> list[_Fitted]:
-    """Calls `fit` with each fold's training items, two at a time, as EM keeps only one core busy."""
-    with ThreadPoolExecutor(2) as threads:
-        return list(threads.map(fit, trains))
 
 
 def for_em(labels: Annotations, options: AggregateOptions) -> tuple[Annotations, AggregateOptions]:

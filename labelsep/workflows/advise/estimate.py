@@ -5,6 +5,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from labelsep import _host
 from labelsep.workflows.advise import crowd, scoring
 from labelsep.workflows.advise.result import Estimate
 from labelsep.workflows.advise.validation import Study
@@ -40,7 +41,7 @@ class Estimator:
                 found = crowd.from_annotators(study.labels, train, study.options.aggregation, prior=probabilities)
                 return _with_witness(found.log_likelihood, predictions)
 
-            self._beliefs = crowd.side_by_side(beliefs, [fold.train for fold in study.folds])
+            self._beliefs = _host.side_by_side(beliefs, [fold.train for fold in study.folds])
             suspects = np.mean([fold.crowd.is_suspect for fold in study.folds])
             self._shared_noise = _noise_on_hard_items(study, probabilities)
             self.is_suspect = bool(suspects > 0.5 or self._shared_noise)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from labelsep import _host
 from labelsep.annotations import Annotations
 from labelsep.errors import InputError
 from labelsep.inputs.features import Encoding, Examples, with_columns
@@ -87,7 +88,7 @@ class Study:
     def folds(self) -> list[Fold]:
         """Returns each fold's encoding and noise."""
         trains = [self.fold_of != number for number in range(self.num_folds)]
-        return list(map(self.fitted, trains)) if self.single else crowd.side_by_side(self.fitted, trains)
+        return list(map(self.fitted, trains)) if self.single else _host.side_by_side(self.fitted, trains)
 
     def fitted(self, train: np.ndarray) -> Fold:
         """Fits the encoding and the noise to the `[N]` items marked."""
