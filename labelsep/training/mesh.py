@@ -13,7 +13,8 @@ from labelsep.training import cluster
 AXIS = "devices"
 _CELLS, _SHARED = PartitionSpec(AXIS), PartitionSpec()
 _CPU_BYTES = 256 * 2**20  # For each core's part of a chunk.
-_CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}  # XLA stops at 256 bits, even where the processor has more.
+# XLA stops at vectors of 256 bits, even where the processor has more.
+_CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
 
 
 def mesh() -> Mesh:

@@ -169,7 +169,7 @@ def test_a_model_that_looks_across_its_batch_sees_all_test_items_at_once():
 
     by_class = np.argsort(Y)
     data = (X[:200], Y[:200], X[by_class], Y[by_class])
-    assert labelsep.sweep(data, model=Centred(), **SMALL).cells["accuracy"].min() > 0.85
+    assert labelsep.sweep(data, **SMALL | {"model": Centred()}).cells["accuracy"].min() > 0.85
 
 
 def test_a_model_keeps_batch_statistics_of_real_items_and_drops_out_in_training_alone():
