@@ -30,6 +30,12 @@ def test_a_text_has_its_own_vector_whatever_is_packed_beside_it():
     assert_allclose(labelsep.embed([*others, *TEXTS], encoder=BERT)[400:], EXPECTED, atol=1e-5)
 
 
+def test_a_version_of_tokenizers_with_another_interface_is_named(monkeypatch):
+    monkeypatch.setattr("tokenizers.__version__", "1.0.1")
+    with pytest.raises(InputError, match=r'(?s)it is 1\.0\.1.*pip install .* "tokenizers<1"'):
+        labelsep.embed(TEXTS, encoder=BERT)
+
+
 def test_tables_keep_their_ids_and_the_command_writes_the_same(cli):
     table = reviews(12)
     plain = labelsep.embed(table["text"].tolist(), encoder=BERT)

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from labelsep.errors import InputError
-from labelsep.inputs.encoders.checkpoints import TEXTS, TOKENIZER, Checkpoint
+from labelsep.inputs.encoders.checkpoints import INSTALL, TEXTS, TOKENIZER, Checkpoint
 from labelsep.inputs.encoders.identity import Identity
 from labelsep.models.bert import Bert
 
@@ -104,8 +104,10 @@ def restore(identity: Identity, copy: str = "") -> Encoder:
 
 
 def _read(checkpoint: Checkpoint, identity: Identity) -> Encoder:
-    from tokenizers import Tokenizer
+    from tokenizers import Tokenizer, __version__
 
+    if not __version__.startswith("0."):
+        raise InputError(f"Text encoders need tokenizers older than 1, but it is {__version__}. Run\n{INSTALL}")
     (family, config), path = checkpoint.architecture(), checkpoint.file(TOKENIZER)
     module, row = family.build(config), jax.ShapeDtypeStruct((1, 1), "int32")
     try:

@@ -25,7 +25,7 @@ from labelsep.models.bert import Bert
 from labelsep.models.vit import ViT
 
 CONFIG, WEIGHTS, PROCESSOR, TOKENIZER = "config.json", "model.safetensors", "preprocessor_config.json", "tokenizer.json"
-INSTALL = 'pip install huggingface-hub safetensors tokenizers\nor in a checkout, pip install ".[embed]"'
+INSTALL = 'pip install huggingface-hub safetensors "tokenizers<1"\nor in a checkout, pip install ".[embed]"'
 _BUSY = (408, 429, *range(500, 600))  # HTTP statuses.
 
 
