@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+BUSY_STATUSES = (408, 429, *range(500, 600))  # The HTTP answers after which another attempt may succeed.
+
 
 class InputError(ValueError):
     """Bad input. The message names the file or field and the remedy; the command line shows it without a traceback."""

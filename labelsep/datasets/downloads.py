@@ -15,10 +15,9 @@ import platformdirs
 from tqdm import tqdm
 
 from labelsep import _folders
-from labelsep.errors import InputError
+from labelsep.errors import BUSY_STATUSES, InputError
 
 _PAUSES = (1, 2, 4, 8)  # Seconds between attempts that get no further.
-_BUSY = (408, 429, *range(500, 600))
 
 
 class _TransferError(Exception):
@@ -89,7 +88,7 @@ def _continue(url: str, partial: Path, sha256: str) -> None:
         try:
             response = urllib.request.urlopen(request, timeout=20)
         except urllib.error.URLError as error:
-            is_refused = isinstance(error, urllib.error.HTTPError) and error.code not in _BUSY
+            is_refused = isinstance(error, urllib.error.HTTPError) and error.code not in BUSY_STATUSES
             if not (is_refused or isinstance(error.reason, FileNotFoundError)):  # The latter is a `file:` URL's 404.
                 raise
             raise _discard(partial, str(error), is_final=not start) from error

@@ -28,7 +28,7 @@ class Driver:
         snug: Whether chunks are narrowed to need the least padding. Otherwise a CPU runs a model with the same code in
             any grid. An accelerator's chunks are always as wide as the grid allows.
         chunk_size: The user's own width.
-        rare: Forms with so few models that a CPU core takes one at a time.
+        rare: Forms with so few models that a CPU core takes one at a time, and so with other code than in a wide chunk.
     """
 
     def __init__(

@@ -19,14 +19,13 @@ import jax
 import numpy as np
 from flax import traverse_util
 
-from labelsep.errors import InputError
+from labelsep.errors import BUSY_STATUSES, InputError
 from labelsep.inputs.options import E5, VIT
 from labelsep.models.bert import Bert
 from labelsep.models.vit import ViT
 
 CONFIG, WEIGHTS, PROCESSOR, TOKENIZER = "config.json", "model.safetensors", "preprocessor_config.json", "tokenizer.json"
 INSTALL = 'pip install huggingface-hub safetensors "tokenizers<1"\nor in a checkout, pip install ".[embed]"'
-_BUSY = (408, 429, *range(500, 600))  # HTTP statuses.
 
 
 class Medium(NamedTuple):
@@ -276,7 +275,7 @@ class Checkpoint:
         except errors.LocalEntryNotFoundError as error:
             status = getattr(getattr(error.__cause__, "response", None), "status_code", None)
             why = f"answers the download of {name} with the status {status}" if status else "cannot be reached"
-            step = "Go online" if not status else "Try again later" if status in _BUSY else "Check the name"
+            step = "Go online" if not status else "Try again later" if status in BUSY_STATUSES else "Check the name"
             lacking, copy = f"The model {self.name}", f"its {self._needed}"
             if name not in self.medium.files:
                 lacking, copy = f"The model {self.name} may have a file {name}, which", "all its files"

@@ -15,7 +15,7 @@ _DEPTH = 10  # Points below the best score that the tuning figure still shows.
 def candidates(results: AdviceResults, measure: str) -> Figure:
     """Draws each candidate's difference from the chosen one, with two standard errors. Dropped ones come last."""
     table = results.results.sort_values(["num_folds", "score", "chosen"], kind="stable")
-    is_dropped = (table["num_folds"] < results.num_folds).to_numpy()
+    is_dropped = results._is_dropped[table.index].to_numpy()
     figure, axes = plots.grid(1, 1, (7.5, 0.3 + 0.27 * len(table)))
     panel, colours = axes[0, 0], table["treatment"].map(plots.colours(results.results["treatment"])).tolist()
     places, gaps, errors = np.arange(len(table)), 100 * table["difference"], 200 * table["difference_error"]

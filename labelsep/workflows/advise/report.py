@@ -171,7 +171,7 @@ def _contest(results: AdviceResults) -> list[str]:
 
 def _race(results: AdviceResults) -> list[str]:
     """Says how many candidates a race dropped, if it dropped any."""
-    if not (dropped := int(np.sum(results.results["num_folds"] < results.num_folds))):
+    if not (dropped := int(results._is_dropped.sum())):
         return []
     finalists = len(results.results) - dropped
     return [f"The candidates raced: {finalists} ran in all {results.num_folds} folds, and {dropped} in the first only."]
@@ -228,7 +228,7 @@ def _candidates(results: AdviceResults) -> pd.DataFrame:
         **{
             "L2": [number(l2) for l2 in table["l2"]],
             "epochs": table["epochs"],
-            **({"folds": table["num_folds"]} if _race(results) else {}),
+            **({"folds": table["num_folds"]} if results._is_dropped.any() else {}),
             f"{MEASURES[results.measure]} (%)": [percent(score) for score in table["score"]],
             "against the chosen": formats.differences(table, "chosen"),
             "agreement with a label (%)": [percent(share) for share in table["agreement"]],
@@ -282,7 +282,7 @@ def _hints(results: AdviceResults) -> list[Section]:
     title, hints = "What the paper's theory says", results.hints
     if hints.empty:
         return [Section(title, "Its verdicts need 2 to 100 labels on the median item, and at most 30 classes.")]
-    finalists = results.results[results.results["num_folds"] == results.num_folds]
+    finalists = results.results[~results._is_dropped]
     measured = finalists.set_index(["treatment", "loss"])["score"]
     leads = [
         measured.get(("separate", loss), np.nan) - measured.get(("majority", loss), np.nan) for loss in hints["loss"]
@@ -299,7 +299,7 @@ def _hints(results: AdviceResults) -> list[Section]:
         f"These compare separate labels with a majority vote, at the estimated noise and {hints['K'].iloc[0]} labels "
         "per item. They are only hints: they compare loose bounds, and take all annotators to be alike."
     )
-    if _race(results):
+    if results._is_dropped.any():
         text += " A difference is measured only where the race took both candidates through all folds."
     return [Section(title, text, tables=[("Verdicts", table)])]
 

@@ -113,6 +113,11 @@ class AdviceResults(Displayed):
     source: str
     notices: tuple[str, ...]
 
+    @property
+    def _is_dropped(self) -> pd.Series:
+        """Marks the rows of `results` that a race left behind in the first fold."""
+        return self.results["num_folds"] < self.num_folds
+
     def _report(self) -> Report:
         from labelsep.workflows.advise import report  # It imports this module.
 

@@ -88,6 +88,7 @@ class Study:
     def folds(self) -> list[Fold]:
         """Returns each fold's encoding and noise."""
         trains = [self.fold_of != number for number in range(self.num_folds)]
+        # With single labels there is no EM to run, and the folds share one cached noise.
         return list(map(self.fitted, trains)) if self.single else _host.side_by_side(self.fitted, trains)
 
     def fitted(self, train: np.ndarray) -> Fold:

@@ -88,10 +88,11 @@ def train(
     for cell in cells:
         todo[cell.seed].append(cell)
     one_seed = dataclasses.replace(sweep, num_seeds=1)
-    every = [*grid.cells(one_seed), *grid.ceilings(one_seed)]
+    contestants = grid.cells(one_seed)
+    every = [*contestants, *grid.ceilings(one_seed)]
     forms = {cell.method: cell.method.criterion.form(sweep.correction) for cell in every}
     counts = Counter(forms[cell.method] for cell in every)
-    of_ceilings = set(counts) - {forms[cell.method] for cell in grid.cells(one_seed)}
+    of_ceilings = set(counts) - {forms[cell.method] for cell in contestants}
     trainer = driver.Driver(_CPU_WIDTH, average=False, chunk_size=chunk_size, rare=of_ceilings)
     for seed in sorted(todo):
         truth, inputs, test_labels = _draw(seed, sweep, dataset, network)
