@@ -34,6 +34,7 @@ ROUND = _names("round run repeat repetition replicate trial attempt pass session
 BATCH = _names("batch", "id no number name")
 TALLY = _names("n count counts freq frequency")
 BACKGROUND = _names("age gender sex consent education nativespeaker")
+PROPERTY = _names("difficulty complexity priority importance length level stage phase version", "level rank score")
 MISSING = frozenset({"na", "n/a", "#n/a", "nan", "<na>", "null", "none", ".", "-", "?"})
 ERRORS = frozenset({"#n/a", "#nv", "#ref!", "#value!", "#div/0!", "#name?", "#num!", "#null!"})  # Of spreadsheets.
 NO_GOLD = (MISSING | ERRORS) - {"none"}  # Among gold answers, `none` is one.
@@ -95,9 +96,14 @@ def names_person(name: str) -> bool:
     return "@" in name or not _PEOPLE.isdisjoint(words(name)) or bool(re.fullmatch(r"(?i)[wraju][ _.-]?\d+", name))
 
 
+def names_file(name: str) -> bool:
+    """Returns whether a name such as `fox.png` is that of a file."""
+    return bool(re.search(_FILE_NAME, name))
+
+
 def names_item(name: str) -> bool:
     """Returns whether a name such as `img07` or `fox.png` is that of one item."""
-    return bool(re.search(_FILE_NAME, name) or (re.search(r"\d", name) and not _THINGS.isdisjoint(words(name))))
+    return names_file(name) or bool(re.search(r"\d", name) and not _THINGS.isdisjoint(words(name)))
 
 
 def names_class(name: str) -> bool:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from labelsep.errors import InputError
 from labelsep.inputs import headings, spelling
 from labelsep.inputs.files import Cells, Column, Table, names
-from labelsep.inputs.labels import _agreement, _grids, _numbers
+from labelsep.inputs.labels import _agreement, _crossed, _grids, _numbers
 from labelsep.inputs.labels._answers import AmbiguousError, Answers, Way
 from labelsep.inputs.options import Reading
 
@@ -120,13 +120,17 @@ def read(table: Table, reading: Reading, person: Column | None) -> Answers:
     """Returns an answer for each filled cell, by the annotator whom `person` names, or else by the row's number."""
     people = person.cells if person else Cells.of(pa.array(np.arange(1, len(table) + 1)))
     rest = table.drop([person])
-    questions = _questions(rest, people, forced=bool(reading.layout))
-    columns = [column for group in questions for column in group]
+    groups = _groups(rest, people, forced=bool(reading.layout))
+    parts = _crossed.with_items(table, groups, reading)
+    others = [[column for column in group if column not in parts] for group in groups]
+    others = [group for group in others if len(group) > bool(parts)]
+    columns = [*parts, *(column for group in others for column in group)]
     rows, places, answer = _grids.cells(table, columns)
-    titles = [re.sub(r"(?s)\s*\[.*\]$", "", group[0].name) for group in questions]
-    titles = titles if len(set(titles) - {""}) == len(titles) else [group[0].name for group in questions]
-    asked = Cells.of([title for title, group in zip(titles, questions, strict=True) for _ in group])
-    named = [_items(group) for group in questions]
+    titles = [re.sub(r"(?s)\s*\[.*\]$", "", group[0].name) for group in others]
+    titles = titles if len(set(titles) - {""}) == len(titles) else [group[0].name for group in others]
+    asked = [own.question for own in parts.values()]
+    asked += [title for title, group in zip(titles, others, strict=True) for _ in group]
+    named = [Cells.of([own.item for own in parts.values()])] * bool(parts) + [_items(group) for group in others]
     items = Cells.stack(named) if len(named) > 1 else named[0]
     said = f"{names.quote(person.name or 'the index')} names them" if person else "they are numbered from 1"
     answers = Answers(
@@ -137,14 +141,20 @@ def read(table: Table, reading: Reading, person: Column | None) -> Answers:
         people.take(rows),
         answer,
         f"the columns {headings.titles(columns, 4)}",
-        asked.take(places) if len(questions) > 1 else None,
+        Cells.of(asked).take(places) if len(set(asked)) > 1 else None,
         is_full=_grids.is_full(table, columns),
         notices=[f"Read a row per annotator and a column per item; {said}."],
     )
+    if parts:
+        column, (item, question) = next(iter(parts.items()))
+        answers.notices.append(
+            f"Read {names.quote(column.name)} as the question {names.quote(question)} about the item "
+            f"{names.quote(item)}. If each column is an item, set {names.option('layout', 'by_annotator')}."
+        )
     return _with_answer_key(answers)
 
 
-def _questions(table: Table, people: Cells, *, forced: bool) -> list[list[Column]]:
+def _groups(table: Table, people: Cells, *, forced: bool) -> list[list[Column]]:
     """Returns the columns of items, in a group for each set of classes."""
     columns = [c for c in table.columns if not c.is_index and c.key not in _ANY_IDS and not _is_about_the_row(c)]
     grouped = _grids.without_prose(_grids.groups(columns), people)

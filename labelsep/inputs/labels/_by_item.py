@@ -7,7 +7,7 @@ import numpy as np
 from labelsep.errors import InputError
 from labelsep.inputs import headings
 from labelsep.inputs.files import Cells, Column, Table, limits, names
-from labelsep.inputs.labels import _answers, _by_annotator, _counts, _grids, _numbers, _rows, _wide
+from labelsep.inputs.labels import _answers, _by_annotator, _counts, _crossed, _grids, _numbers, _rows, _wide
 from labelsep.inputs.labels._answers import Answers
 from labelsep.inputs.options import Reading
 
@@ -63,16 +63,16 @@ def _wide_or_counts(table: Table, item: Cells, gold: Column | None, reading: Rea
             total = _numbers.total(numeric)
             votes = [c for c in numeric if c.key not in _numbers.ALWAYS_TOTAL and c is not total] or numeric
             grid = _numbers.NumberGrid.of(votes, item if table.parts and len(set(table.parts.headers)) > 1 else None)
-            if total or is_counts or not _wide.crossed(table, votes, reading):
+            if total or is_counts or not _crossed.with_annotators(table, votes, reading):
                 headers = [column.name for column in votes]
                 layout, why = _numbers.wide_or_counts(table.source, headers, grid, has_total=bool(total))
     if layout == "counts":
         answers = _counts.read(table, item, numeric)
     else:
         used = _wide.candidates(columns)
-        if not (parts := _wide.crossed(table, used, reading)):
+        if not (parts := _crossed.with_annotators(table, used, reading)):
             used = _wide.annotators(table, item, used, forced=bool(reading.layout))
-            parts = _wide.crossed(table, used, reading)
+            parts = _crossed.with_annotators(table, used, reading)
         answers = _wide.read(table, item, used, parts=parts)
     answers.notices[:0] = _numbers.notice(layout, why)
     return answers

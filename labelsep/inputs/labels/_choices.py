@@ -3,7 +3,6 @@
 import collections
 import dataclasses
 import json
-import re
 from collections.abc import Collection
 
 import numpy as np
@@ -11,12 +10,11 @@ import numpy as np
 from labelsep.errors import InputError
 from labelsep.inputs import spelling
 from labelsep.inputs.files import Cells, names
-from labelsep.inputs.files.cells import num_pairs, pair_codes, texts, trimmed
-from labelsep.inputs.labels import _questions, _repeats
+from labelsep.inputs.files.cells import num_pairs, pair_codes, texts
+from labelsep.inputs.labels import _lists, _questions, _repeats
 from labelsep.inputs.labels._answers import AmbiguousError, Answers, Way
 from labelsep.inputs.options import Reading
 
-_BRACKETS = r"\[([^\[\]]+)\]"
 _YES_OR_NO = dict.fromkeys(("yes", "y", "true", "t", "1"), "yes") | dict.fromkeys(("no", "n", "false", "f", "0"), "no")
 _LEAST_SHARE, _MANY, _MOST = 0.01, 20, 500
 
@@ -63,7 +61,7 @@ def _chosen(answers: Answers, lists: str) -> tuple[dict[str, list[str]], list[st
     counted = answers.answer.take(answers.counted).used()
     chosen: dict[str, list[str]] = {}
     if len(counted.text) <= spelling.MAX_SPELLINGS:
-        chosen = _split(counted, answers.layout, lists)
+        chosen = _lists.split(counted, answers.layout, lists)
     several = [text for text, own in chosen.items() if len(own) > 1]
     if several and spelling.is_free_text(counted, answers.item.take(answers.counted)) and not lists:
         several = [text for text in several if spelling.choices(text) != [text]]
@@ -109,38 +107,6 @@ def one_class_each(answers: Answers, choice: str, lists: str, *, alone: bool) ->
     )
 
 
-def _split(answer: Cells, layout: str, lists: str) -> dict[str, list[str]]:
-    """Returns the choices in each distinct answer."""
-    written = answer.text.to_pylist()
-    bare = dict(zip(written, trimmed(answer.text).to_pylist(), strict=True))
-    chosen = {text: list(dict.fromkeys(spelling.choices(own))) for text, own in bare.items()}
-    plain = {text: own for text, own in bare.items() if chosen[text] == [own]}
-    if any(re.fullmatch(rf"{_BRACKETS}(\s*{_BRACKETS})+", own) for own in bare.values()):
-        return chosen | {text: re.findall(_BRACKETS, own) or [own] for text, own in bare.items()}
-    for separator in "\n|;,#" if layout == "doccano" else "\n|;,":
-        parts = {text: [part.strip() for part in own.split(separator) if part.strip()] for text, own in plain.items()}
-        joined = {text: own for text, own in parts.items() if len(own) > 1}
-        if joined and lists != "classes" and (lists == "choices" or _are_choices(parts, joined, separator)):
-            return chosen | parts
-    return chosen
-
-
-def _are_choices(parts: dict[str, list[str]], joined: dict[str, list[str]], separator: str) -> bool:
-    """Returns whether joined parts are choices: they change places, or some are also given alone.
-
-    One part alone is enough, but not if a space follows the separator, as in the classes `Yes` and `Yes, mostly`.
-    """
-    if all(re.fullmatch(r"\s*-?\d+,(0+|5|25|75)\s*", text) for text in joined):  # Decimal commas.
-        return False
-    alone = {spelling.key(own[0]) for own in parts.values() if len(own) == 1}
-    places = {(part, k) for own in joined.values() for k, part in enumerate(own)}
-    if len(places) > 1 + len({part for part, _ in places}):
-        return True
-    return any(
-        sum(spelling.key(part) in alone for part in own) > (f"{separator} " in text) for text, own in joined.items()
-    )
-
-
 def _yes_or_no(
     answers: Answers, chosen: dict[str, list[str]], choice: str, choices: tuple[str, ...], *, alone: bool
 ) -> Answers:
@@ -177,9 +143,8 @@ def ticks(
         odd = {text: unclear if key in _YES_OR_NO else why for text, key in given.items() if text not in said}
     else:
         said, remedy = {}, "List the item's choices or write none; or write yes or no."
-        for text, parts in _split(gold, "long", "classes").items() if given else ():
-            pieces = ([part] if spelling.key(part) in known else re.split("[\n|;,#]", part) for part in parts)
-            listed = {spelling.key(piece) for own in pieces for piece in own} - {""}
+        for text, parts in _lists.split(gold, "long", "classes").items() if given else ():
+            listed = {key for part in parts for key in _lists.among(part, known)}
             if text in given and listed - {*known, "none"}:
                 odd[text] = f"is none of the choices: {names.listing(choices, 12)}.\n{remedy}"
             elif text in given:
@@ -216,7 +181,7 @@ def from_rows(answers: Answers, reading: Reading) -> Answers:
         )
     if not reading.lists:
         return answers
-    chosen, ticked = _split(said.used(), "long", "choices"), collections.defaultdict[int, set[str]](set)
+    chosen, ticked = _lists.split(said.used(), "long", "choices"), collections.defaultdict[int, set[str]](set)
     for pair, text in zip(pairs.codes.tolist(), said.text.take(said.codes).to_pylist(), strict=True):
         ticked[pair].update(chosen[text])
     firsts = np.sort(np.unique(pairs.codes, return_index=True)[1])

@@ -9,7 +9,7 @@ from labelsep.errors import InputError, suggest
 from labelsep.inputs import headings, spelling
 from labelsep.inputs.files import Cells, Column, names
 from labelsep.inputs.files.cells import determines, pair_codes, texts
-from labelsep.inputs.labels import _repeats
+from labelsep.inputs.labels import _lists, _repeats
 from labelsep.inputs.labels._answers import AmbiguousError, Answers
 
 SHOWN = 3  # So many questions or choices are shown with their first rows.
@@ -32,7 +32,7 @@ def each(answers: Answers, wanted: str) -> tuple[Answers, list[str]]:
             answers = _by_column(answers, column)
     every = [] if answers.question is None else answers.question.text.to_pylist()
     if wanted or answers.question is None:
-        is_one = _matching(every, wanted) or any(wanted.endswith(text) for text in _with_commas(answers))
+        is_one = len(listed) == 1 or _matching(every, wanted) or wanted.endswith(_with_commas(answers))
         return answers, [wanted] if is_one else list(dict.fromkeys(listed))
     answered = answers.question.take(answers.answer.filled & answers.question.filled)
     main = [every[code] for code in pd.unique(answered.codes) if every[code] not in answers.minor]
@@ -49,11 +49,12 @@ def each(answers: Answers, wanted: str) -> tuple[Answers, list[str]]:
     return answers, main if len(main) > 1 and not is_unclear else [""]
 
 
-def _with_commas(answers: Answers) -> list[str]:
+def _with_commas(answers: Answers) -> tuple[str, ...]:
     """Returns the choices that have a comma in their name."""
-    texts = answers.answer.text.to_pylist() if len(answers.answer.text) <= spelling.MAX_SPELLINGS else []
-    listed = [own for own in map(spelling.choices, texts) if len(own) > 1]
-    return [choice for own in listed for choice in own if "," in choice]
+    if len(answers.answer.text) > spelling.MAX_SPELLINGS:
+        return ()
+    listed = _lists.split(answers.answer, answers.layout, "choices").values()
+    return tuple(choice for own in listed for choice in own if "," in choice)
 
 
 def _by_column(answers: Answers, column: Column) -> Answers:

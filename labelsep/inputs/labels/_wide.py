@@ -1,7 +1,6 @@
 """Tables with a column per annotator."""
 
 import dataclasses
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,7 +10,6 @@ from labelsep.inputs import headings, spelling
 from labelsep.inputs.files import Cells, Column, Table, names
 from labelsep.inputs.labels import _agreement, _grids, _numbers
 from labelsep.inputs.labels._answers import AmbiguousError, Answers, Way
-from labelsep.inputs.options import Reading
 
 
 def describes(column: Column) -> bool:
@@ -32,7 +30,8 @@ def candidates(columns: list[Column]) -> list[Column]:
 
     def is_derived(column: Column) -> bool:
         is_tally = names.words(column.name)[:1] in (["n"], ["num"]) and len(names.words(column.name)) > 1
-        return names.is_verdict(column.name) or is_tally or (has_range and column.key in ("min", "max"))
+        is_range = has_range and column.key in ("min", "max")
+        return names.is_verdict(column.name) or is_tally or is_range or column.key in names.PROPERTY
 
     others = [column for column in columns if not is_derived(column)]
     return others if len(others) > 1 else columns
@@ -88,36 +87,6 @@ def annotators(table: Table, item: Cells, columns: list[Column], *, forced: bool
 
 def _agrees_with(column: Column, others: list[Column]) -> bool:
     return bool(np.mean([_agreement.of_grid([column, other])[0] for other in others[:10]]) > _agreement.CLEAR)
-
-
-def crossed(table: Table, columns: list[Column], reading: Reading) -> tuple[list[str], list[str]] | None:
-    """Returns each column's annotator and question, if the headers pair every one with every other: `ann_fluency`."""
-    for pattern in (r"(.+?)[ _.:/-]+(.+)", r"(.+[^ _.:/-])[ _.:/-]+(.+)", r"(.*\D)(\d+)"):
-        splits = [re.fullmatch(pattern, column.name[:200]) for column in columns]
-        sides = [[split[k] for split in splits if split] for k in (1, 2)]
-        sizes = [len(set(side)) for side in sides]
-        if min(sizes) < 2 or not sizes[0] * sizes[1] == len(columns) == len(set(zip(*sides, strict=True))):
-            continue
-        for who, question in (sides, sides[::-1]):
-            if {names.key(re.split(ends, reading.question)[0]) for ends in (":", "[:,]")} & set(
-                map(names.key, question)
-            ) - {""}:
-                return who, question
-        people = [names.most(names.names_person, side) or any(map(names.is_annotator_id, side)) for side in sides]
-        numbers = [all(map(str.isdigit, side)) for side in sides]
-        if reading.layout or (any(people) and any(numbers)):  # `expert_1` and `crowd_1` are two annotators.
-            return None
-        asked = [side for side, *is_who in zip(sides, people, numbers, strict=True) if not any(is_who)]
-        asked = [sorted(set(side)) for side in asked or sides]
-        raise AmbiguousError(
-            f"The headers of {table.source} seem to name an annotator and a question each: {headings.titles(columns)}.",
-            [
-                *((f"the questions {names.listing(side)}, one at a time", {"question": side[0]}) for side in asked),
-                ("an annotator per column", {"layout": "wide"}),
-            ],
-            f"To aggregate all those questions in one run, set {names.options({'question': ','.join(asked[0])})}.",
-        )
-    return None
 
 
 def pairs(table: Table) -> tuple[list[Column], list[Column]]:
