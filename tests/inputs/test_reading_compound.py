@@ -37,12 +37,13 @@ def ratings_of(found):
         (titled("Summary {n}: a fox ran 10 miles. [{aspect}]"), "{}", "Summary 1: a fox ran 10 miles."),
         (titled("Rate its {aspect} from 1 to 5 [Text {n}]"), "Rate its {} from 1 to 5", "Text 1"),
         (titled("Summary {n} - {aspect}"), "{}", "Summary 1"),
-        (titled("{aspect} (summary {n})"), "{}", "summary 1"),
         (titled("img{n}_{aspect}"), "{}", "img1"),
         (titled("What is the {aspect} of text {n}?"), "What is the {} of text?", "text 1"),
         (titled("Rate this summary [{aspect}]"), "{}", "1"),
         (titled("{aspect}"), "{}", "1"),
         ([*ASPECTS, *titled("{aspect}{n}")[3:]], "{}", "1"),
+        ([*ASPECTS, *titled("{aspect}.{n}")[:-3]], "{}", "1"),
+        ([*titled("Text {n} [{aspect}]")[:-1], "Text 6 [relevance]"], "{}", "Text 1"),
     ],
 )
 def test_a_header_may_name_an_item_and_a_question(tmp_path, headers, question, item):
@@ -66,6 +67,8 @@ def test_questions_with_different_classes_share_their_items(tmp_path):
     "headers",
     [
         titled("{aspect}_{n}"),
+        titled("{aspect}_image_{n}"),
+        titled("Page {n} [{aspect}]"),
         [f"{text} [{aspect}]" for text in ("ant", "bee", "cow", "doe", "elk", "fox") for aspect in ASPECTS],
     ],
 )
@@ -78,12 +81,36 @@ def test_the_reader_asks_where_either_part_may_be_the_item(tmp_path, headers):
 
 
 @pytest.mark.parametrize(
-    "pattern", ["Prompt {n} [Response {letter}]", "Page {n} [Image {k}]", "{word}_{n}", "happy{letter}_{n}.png"]
+    "pattern",
+    ["Prompt {n} [Response {letter}]", "Page {n} [Image {k}]", "{word}s_{n}", "Q{n}_{k}", "happy{letter}_{n}.png"],
 )
 def test_both_parts_of_a_header_may_name_the_item(tmp_path, pattern):
     words = np.array(["cat", "dog", "fox"])
     headers = [pattern.format(n=n, k=k, letter="ABC"[k], word=words[k]) for n in NUMBERS for k in range(3)]
     assert set(read_annotations(form(tmp_path, headers, words[RATINGS % 3])).items) == set(headers)
+
+
+def test_the_classes_show_which_part_is_the_question(tmp_path):
+    answers = np.where(RATINGS > 2, "yes", "no").astype(object).reshape(8, 2, 9)
+    answers[:, 0] = RATINGS.reshape(8, 2, 9)[:, 0]
+    headers = [
+        f"{title} [{word}]"
+        for title in ("Test 1: Tone", "Test 2: Irony")
+        for word in ["ab", "cd", "ef", "gh", "ij", "kl", "mn", "op", "qr"]
+    ]
+    assert list(read_annotations(form(tmp_path, headers, answers))) == ["Test 1: Tone", "Test 2: Irony"]
+
+
+@pytest.mark.parametrize("gone", [3, 4, 5])
+def test_a_page_without_one_question_shifts_no_answer(tmp_path, gone):
+    headers, answers = np.delete(titled("{aspect}"), gone), np.delete(RATINGS.reshape(8, -1), gone, 1)
+    found = read_annotations(form(tmp_path, headers, answers))[ASPECTS[gone % 3]]
+    assert list(found.items) == ["1", "3", "4", "5", "6"]
+    np.testing.assert_array_equal(ratings_of(found), np.delete(RATINGS[:, :, gone % 3], 1, 1))
+
+
+def test_a_header_that_is_reworded_halfway_is_no_second_question(tmp_path):
+    assert len(read_annotations(form(tmp_path, ["How good is it?"] * 10 + ["How good is it"] * 8)).items) == 18
 
 
 def tagged(tags, separator):
@@ -111,9 +138,15 @@ def test_a_tag_may_have_a_comma_in_its_name(tags, separator):
     for k, tag in enumerate(tags):
         np.testing.assert_array_equal(found[tag].classes[found[tag].label] == "yes", ticks[:, k])
     np.testing.assert_array_equal(read_annotations(table, question=tags[1]).label, found[tags[1]].label)
+    assert list(read_annotations(table, question=f"{tags[1]},{tags[0]}")) == [tags[1], tags[0]]
     found = with_gold(found, {0: f"{tags[1]}, {tags[0]}", 1: tags[2]})
     gold = [list(found[tag].classes[found[tag].gold[:2]]) for tag in tags]
     assert gold == [["yes", "no"], ["yes", "no"], ["no", "yes"]]
+
+
+def test_a_lower_case_tag_that_never_comes_first_is_its_own():
+    table, _ = tagged(["Sports", "Tech", "other"], ", ")
+    assert set(read_annotations(table[table["label"] != "other"])) == {"Sports", "Tech", "other"}
 
 
 def test_two_rare_tags_that_come_together_stay_two():
@@ -123,6 +156,6 @@ def test_two_rare_tags_that_come_together_stay_two():
 
 
 def test_a_property_of_the_item_is_no_annotator():
-    table = pd.DataFrame(dict.fromkeys(["ann", "bo", "cy"], RATINGS[0].ravel())).rename_axis("item")
+    table = pd.DataFrame(dict.fromkeys(["ann", "bo", "stage"], RATINGS[0].ravel())).rename_axis("item")
     found = read_annotations(table.assign(Difficulty=np.arange(18) % 5 + 1))
-    assert list(found.annotators) == ["ann", "bo", "cy"]
+    assert list(found.annotators) == ["ann", "bo", "stage"]

@@ -122,8 +122,7 @@ def read(table: Table, reading: Reading, person: Column | None) -> Answers:
     rest = table.drop([person])
     groups = _groups(rest, people, forced=bool(reading.layout))
     parts = _crossed.with_items(table, groups, reading)
-    others = [[column for column in group if column not in parts] for group in groups]
-    others = [group for group in others if len(group) > bool(parts)]
+    others = [own for group in groups if (own := [column for column in group if column not in parts])]
     columns = [*parts, *(column for group in others for column in group)]
     rows, places, answer = _grids.cells(table, columns)
     titles = [re.sub(r"(?s)\s*\[.*\]$", "", group[0].name) for group in others]

@@ -10,6 +10,7 @@ from labelsep.inputs.files.cells import trimmed
 
 _BRACKETS = r"\[([^\[\]]+)\]"
 _ENOUGH = 10  # Answers in which two parts are always neighbours, after which they are one name.
+_MOST_PIECES = 12  # Of one name.
 
 
 def split(answer: Cells, layout: str, lists: str) -> dict[str, list[str]]:
@@ -36,48 +37,47 @@ def split(answer: Cells, layout: str, lists: str) -> dict[str, list[str]]:
 def among(text: str, known: set[str]) -> set[str]:
     """Returns the keys of the choices that a text lists, with any separator that is no part of a `known` key."""
     pieces, found, start = re.split("([\n|;,#])", text), set(), 0
-    longest = 2 * max((len(re.findall("[\n|;,#]", key)) for key in known), default=0) + 1
     while start < len(pieces):
-        keys = {n: spelling.key("".join(pieces[start : start + n])) for n in range(longest, 0, -2)}
-        length = next((n for n, key in keys.items() if key in known), 1)
-        found.add(keys[length])
-        start += length + 1
+        ends = range(min(start + 2 * _MOST_PIECES - 1, len(pieces)), start, -2)
+        end = next((end for end in ends if spelling.key("".join(pieces[start:end])) in known), start + 1)
+        found.add(spelling.key("".join(pieces[start:end])))
+        start = end + 1
     return found - {""}
 
 
 def _pieces(text: str, separator: str) -> list[str]:
     """Splits a text, but not within the brackets after a name, as in `Pets (cats, dogs)`."""
-    found = re.findall(rf"(?:(?<=\w) ?\([^()]*\)|[^{separator}])+", text)
+    found = re.findall(rf"(?:(?<=\w) ?\([^()]*\)|[^{separator}])+", text) if "(" in text else text.split(separator)
     return [piece for piece in found if piece.strip()]
 
 
 def _with_whole_names(pieces: dict[str, list[str]], counts: dict[str, int]) -> dict[str, list[str]]:
-    """Joins the pieces of a name with a comma in it, such as `Arts, culture`.
+    """Joins the pieces of a name with a comma in it, such as `Arts, culture`. They only ever occur together.
 
-    Those are pieces that only ever occur together, in many answers. A piece in lower case also continues a name if
-    every answer starts with a capital, and the piece is never an answer's first.
+    Two rare choices may do so by chance. So it takes many answers, or a lower-case piece where answers start with
+    capitals. The latter also shows names that start alike: `Rude, mildly` and `Rude, very`.
     """
     times, pairs = collections.Counter[str](), collections.Counter[tuple[str, str]]()
     for text, own in pieces.items():
-        keys = list(map(spelling.key, own))
+        keys, count = list(map(spelling.key, own)), counts[text]
         for key in keys:
-            times[key] += counts[text]
-        for pair in itertools.pairwise(keys):
-            pairs[pair] += counts[text]
-    firsts = [own[0].strip() for own in pieces.values() if own]
-    has_capitals, starts = not any(first[0].islower() for first in firsts), set(map(spelling.key, firsts))
-
-    def continues(first: str, second: str) -> bool:
-        keys = spelling.key(first), spelling.key(second)
-        is_fixed = times[keys[0]] == times[keys[1]] == pairs[keys] >= _ENOUGH
-        is_lower = has_capitals and second.strip()[0].islower() and keys[1] not in starts
-        return second[0] == " " and (is_fixed or is_lower)
-
-    whole = {}
+            times[key] += count
+        for pair, piece in zip(itertools.pairwise(keys), own[1:], strict=True):
+            pairs[pair] += count * (piece[0] == " ")
+    bound = {pair: number for pair, number in pairs.items() if number == times[pair[1]]}
+    followed = collections.Counter[str]()
+    for (first, _), number in bound.items():
+        followed[first] += number
+    if not (bound := {pair: number for pair, number in bound.items() if followed[pair[0]] == times[pair[0]]}):
+        return pieces
+    has_capitals = "".join(own[0].strip()[0] for own in pieces.values() if own).isupper()
+    whole = {text: own[:1] for text, own in pieces.items()}
     for text, own in pieces.items():
-        whole[text] = own[:1]
         for first, second in itertools.pairwise(own):
-            whole[text].append(f"{whole[text].pop()},{second}" if continues(first, second) else second)
+            number = bound.get((spelling.key(first), spelling.key(second)), 0)
+            is_lower = has_capitals and second.strip()[0].islower()
+            continues = number > 0 and (is_lower or number == times[spelling.key(first)] >= _ENOUGH)
+            whole[text].append(f"{whole[text].pop()},{second}" if continues else second)
     return whole
 
 

@@ -1,6 +1,7 @@
 """Picking each question's answers, and finding the column that tells questions apart."""
 
 import dataclasses
+import re
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,8 @@ def each(answers: Answers, wanted: str) -> tuple[Answers, list[str]]:
         answers: The answers to any number of questions.
         wanted: What `pick` takes, several of those with commas between them, or the name of the questions' column.
     """
-    listed = [part.strip() for part in wanted.split(",")]
+    whole = "".join(f"{re.escape(choice)}|" for choice in (_with_commas(answers) if "," in wanted else ()))
+    listed = [part.strip() for part in re.findall(f"(?i)(?:{whole}[^,])+", wanted)] or [""]
     if answers.question is None:
         named = [column for column in answers.rest.columns if wanted and column.key == names.key(wanted)]
         if named and named[0].size <= _repeats.MOST_QUESTIONS and not _has(named[0], wanted):
@@ -32,8 +34,7 @@ def each(answers: Answers, wanted: str) -> tuple[Answers, list[str]]:
             answers = _by_column(answers, column)
     every = [] if answers.question is None else answers.question.text.to_pylist()
     if wanted or answers.question is None:
-        is_one = len(listed) == 1 or _matching(every, wanted) or wanted.endswith(_with_commas(answers))
-        return answers, [wanted] if is_one else list(dict.fromkeys(listed))
+        return answers, [wanted] if _matching(every, wanted) else list(dict.fromkeys(listed))
     answered = answers.question.take(answers.answer.filled & answers.question.filled)
     main = [every[code] for code in pd.unique(answered.codes) if every[code] not in answers.minor]
     if len(main) > _MOST:
@@ -49,12 +50,12 @@ def each(answers: Answers, wanted: str) -> tuple[Answers, list[str]]:
     return answers, main if len(main) > 1 and not is_unclear else [""]
 
 
-def _with_commas(answers: Answers) -> tuple[str, ...]:
-    """Returns the choices that have a comma in their name."""
+def _with_commas(answers: Answers) -> list[str]:
+    """Returns the choices that have a comma in their name, the longest first."""
     if len(answers.answer.text) > spelling.MAX_SPELLINGS:
-        return ()
+        return []
     listed = _lists.split(answers.answer, answers.layout, "choices").values()
-    return tuple(choice for own in listed for choice in own if "," in choice)
+    return sorted({choice for own in listed for choice in own if "," in choice}, key=len, reverse=True)
 
 
 def _by_column(answers: Answers, column: Column) -> Answers:

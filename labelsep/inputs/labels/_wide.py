@@ -27,11 +27,14 @@ def candidates(columns: list[Column]) -> list[Column]:
     """Returns the columns whose headers say neither that they describe the item nor that they sum up the others."""
     columns = [column for column in columns if not describes(column)]
     has_range = {"min", "max"} <= {column.key for column in columns}
+    plain = [column for column in columns if column.key not in names.PROPERTY]
+    are_enough = len(plain) >= max(2, len(columns) / 2)
+    properties = [c for c in columns if are_enough and c.key in names.PROPERTY and not _agrees_with(c, plain)]
 
     def is_derived(column: Column) -> bool:
         is_tally = names.words(column.name)[:1] in (["n"], ["num"]) and len(names.words(column.name)) > 1
         is_range = has_range and column.key in ("min", "max")
-        return names.is_verdict(column.name) or is_tally or is_range or column.key in names.PROPERTY
+        return names.is_verdict(column.name) or is_tally or is_range or column in properties
 
     others = [column for column in columns if not is_derived(column)]
     return others if len(others) > 1 else columns
