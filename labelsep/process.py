@@ -44,6 +44,7 @@ def prepare() -> Callable[[], None]:
     use_devices(cores)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A Windows code page lacks most of the characters in users' names.
         sys.stdout.reconfigure(errors="backslashreplace")
+    os.environ["MPLBACKEND"] = "agg"  # A notebook hands down its own, which this environment may lack.
     _keep_compiled_programs()
     silence.ignore_abandoned_work()
     # Imports, tracing and plotting make millions of long-lived objects. Scanning them less often, and not at all on

@@ -86,6 +86,12 @@ def test_a_console_that_lacks_the_characters_of_a_class(cli, monkeypatch):
     assert "猫" in Path("out/labels.csv").read_text(encoding="utf-8")
 
 
+def test_a_plotting_backend_that_only_the_calling_notebook_has(cli, monkeypatch):
+    monkeypatch.setenv("MPLBACKEND", "only_in_the_notebook")
+    assert end(start("aggregate", LABELS, "--config.aggregation.method=majority")) == (0, "")
+    assert Path("out/confidence.png").exists()
+
+
 @pytest.mark.parametrize("unbuffered", ["", "1"])
 def test_a_reader_that_leaves_early_is_no_fault_of_the_disk(unbuffered, monkeypatch):
     monkeypatch.setenv("PYTHONUNBUFFERED", unbuffered)
