@@ -10,10 +10,12 @@ from pathlib import Path
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from labelsep.errors import InputError
 from labelsep.inputs import labels
+from labelsep.inputs.files import Cells, Column, Table
 from labelsep.inputs.options import Reading
 
 EXPORTS = Path(__file__).parents[1] / "exports"
@@ -426,3 +428,18 @@ def test_parquet_categories_with_gaps_read_as_their_text_does(tmp_path):
     coded, plain = (labels.read(tmp_path / f"{name}.parquet").to_frame() for name in ("coded", "plain"))
     assert plain["weight"].sum() == 8
     pd.testing.assert_frame_equal(coded, plain)
+
+
+@pytest.mark.parametrize("numbers", [[3, 3, 7, 9, 9], [9, 3, 3, 9, 7], [3, None, 7, 7, 9]])
+def test_ids_are_encoded_in_the_order_of_their_first_rows(numbers):
+    cells, (codes, distinct) = Cells.of(pa.chunked_array([numbers[:3], numbers[3:]])), pd.factorize(pd.Series(numbers))
+    assert (cells.codes.tolist(), cells.text.to_pylist()) == (codes.tolist(), [f"{x:g}" for x in distinct])
+
+
+def test_a_few_rows_of_a_long_table_keep_their_cells_and_numbers():
+    data = pa.chunked_array([[f"x{k}" for k in range(start, start + 2000)] for start in (0, 2000)])
+    few = Table("long", [Column("id", data)], range(2, 4002)).take(np.array([3999, 0, 2000]))
+    assert ([few.columns[0].cells.at(k) for k in range(3)], list(few.rows)) == (
+        ["x3999", "x0", "x2000"],
+        [4001, 2, 2002],
+    )

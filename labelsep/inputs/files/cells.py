@@ -80,7 +80,7 @@ class Cells:
             data = texts(data)
         elif pa.types.is_nested(data.type) or pa.types.is_null(data.type):
             data = texts(data.to_pylist())
-        encoded = pc.dictionary_encode(_as_integers(data))
+        encoded = _encoded(_as_integers(data))
         if isinstance(encoded, pa.ChunkedArray):
             encoded = encoded.combine_chunks()
         codes = encoded.indices.fill_null(-1).to_numpy().astype(np.int32, copy=False)
@@ -188,6 +188,16 @@ class Cells:
 
     def _without_blanks(self) -> "Cells":
         return self.only(~flags(pc.or_(pc.equal(self.text, ""), pc.utf8_is_space(self.text))))
+
+
+def _encoded(data: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Encodes values in the order of their first rows. Sorted ids need no hash table, which is slow with millions."""
+    if pa.types.is_integer(data.type) and len(data) > 1 and not data.null_count:
+        numbers = np.asarray(data)
+        if (numbers[1:] >= numbers[:-1]).all():
+            is_new = np.append(True, numbers[1:] != numbers[:-1])
+            return pa.DictionaryArray.from_arrays(np.cumsum(is_new, dtype=np.int32) - 1, numbers[is_new])
+    return pc.dictionary_encode(data)
 
 
 def _as_integers(data: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:

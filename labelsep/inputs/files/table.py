@@ -214,8 +214,7 @@ class Table:
         return self._with_rows(rows, [dataclasses.replace(c, data=Repeated(c, rows)) for c in self.columns])
 
     def _with_rows(self, rows: np.ndarray, columns: list[Column]) -> "Table":
-        own = self.rows  # NumPy would convert a range one number at a time.
-        numbers = (np.arange(own.start, own.stop) if isinstance(own, range) else np.asarray(own))[rows]
+        numbers = self.rows.start + rows if isinstance(self.rows, range) else np.asarray(self.rows)[rows]
         parts = self.parts.take(rows) if self.parts else None
         return dataclasses.replace(self, columns=columns, rows=numbers, parts=parts)
 
@@ -223,6 +222,10 @@ class Table:
 def _take(data: Any, rows: np.ndarray) -> Any:
     if isinstance(data, Cells):
         return data.take(rows).used()
+    if isinstance(data, pa.ChunkedArray) and 0 < 1000 * len(rows) <= len(
+        data
+    ):  # Arrow would first join all the chunks.
+        return pa.chunked_array([pa.concat_arrays([data.slice(row, 1).combine_chunks() for row in rows])])
     return [data[row] for row in rows] if isinstance(data, list) else data.take(rows)
 
 
