@@ -132,6 +132,7 @@ def test_lists_are_read_as_people_type_them(make_sweep):
     assert (grid.noise.rates, grid.noise.num_labels) == ((0, 0.4), (3, 5))
 
 
+@pytest.mark.slow
 def test_a_sweep_writes_its_results_and_a_later_one_replaces_them(cli, monkeypatch):
     status, output, _ = cli("breast", *TINY)
     assert status == 0

@@ -28,6 +28,7 @@ def assert_exact(features, groups=None):
 
 
 @pytest.mark.parametrize("shape", [(3, 1), (257, 5), (2500, 5)])
+@pytest.mark.slow
 def test_it_matches_all_pairs_in_float64(shape):
     features = np.random.default_rng(0).standard_normal(shape)
     assert_array_equal(assert_exact(features), np.argsort(distances(features), axis=1)[:, :2])

@@ -28,6 +28,7 @@ def confusions(column):
 
 
 @pytest.mark.parametrize("name", noise_kinds.NOISES)
+@pytest.mark.slow
 def test_the_rate_is_the_share_of_wrong_labels(name):
     assert is_wrong(name).mean() == pytest.approx(0.3, abs=0.03 if name == "unequal" else 0.01)
 

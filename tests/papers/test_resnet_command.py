@@ -141,6 +141,7 @@ def test_simulated_labels_have_the_rate_and_follow_the_seed(cifar):
 
 
 @pytest.mark.parametrize(("preset", "number"), [("cifar10", 216), ("cifar10n", 9), ("cifar10h", 54)])
+@pytest.mark.slow
 def test_the_papers_numbers_appear_only_in_its_own_setting(cifar, preset, number):
     def summarize(plan):
         measured = {"accuracy": 0.5, "best_accuracy": 0.6, "status": "ok", "label_error": 0.1, "amplification": np.nan}

@@ -151,6 +151,7 @@ def test_the_order_of_rows_and_the_names_of_classes_make_no_difference(crowd):
     assert_allclose(ours.predict_proba(table), theirs.predict_proba(table)[["z", "y", "x"]], atol=1e-3)
 
 
+@pytest.mark.slow
 def test_what_can_be_put_right_is_a_warning(crowd):
     votes, features = crowd.votes.copy(), crowd.features.copy()
     votes[:2], features[5, 1] = 3, np.inf

@@ -74,6 +74,7 @@ def test_an_unknown_kind_is_refused():
 
 
 @pytest.mark.parametrize("size", [30, 100])
+@pytest.mark.slow
 def test_confirmations_do_not_settle_two_readings(size):
     votes, truth = hard_crowds.HARD["Three judges beside two people"](np.random.default_rng(0))
     before = labelsep.aggregate(votes).labels

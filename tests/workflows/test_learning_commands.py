@@ -59,6 +59,7 @@ def test_advise_writes_its_results_and_a_model_that_predict_applies(cli, crowd):
     assert 0.72 < np.mean(predictions["label"] == NAMES[crowd.classes[::-1]]) < 0.85
 
 
+@pytest.mark.slow
 def test_a_failed_fit_leaves_the_model_and_a_later_one_replaces_it(cli, crowd):
     quick = ("fit", *FILES, "--config.features.ignore=site", "--config.report=False")
     assert cli(*quick)[0] == 0

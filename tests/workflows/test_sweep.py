@@ -46,6 +46,7 @@ def test_every_cell_is_trained_once_and_learns(whole):
 @pytest.mark.parametrize(
     ("treatment", "loss"), [("em", "backward"), ("separate", "peer"), ("majority", "forward"), ("likelihood", "ce")]
 )
+@pytest.mark.slow
 def test_a_vmapped_cell_equals_the_cell_run_alone(whole, make_sweep, treatment, loss):
     one = {"seed": 1, "num_seeds": 1, "noise__rates": (0.4,), "noise__num_labels": (3,)}
     alone = run(make_sweep(**GRID | one, treatments=(treatment,), losses=(loss,)), chunk_size=1)
