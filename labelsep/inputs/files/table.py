@@ -222,9 +222,8 @@ class Table:
 def _take(data: Any, rows: np.ndarray) -> Any:
     if isinstance(data, Cells):
         return data.take(rows).used()
-    if isinstance(data, pa.ChunkedArray) and 0 < 1000 * len(rows) <= len(
-        data
-    ):  # Arrow would first join all the chunks.
+    if isinstance(data, pa.ChunkedArray) and 0 < 1000 * len(rows) <= len(data):
+        # Arrow's own `take` would first join all the chunks.
         return pa.chunked_array([pa.concat_arrays([data.slice(row, 1).combine_chunks() for row in rows])])
     return [data[row] for row in rows] if isinstance(data, list) else data.take(rows)
 

@@ -129,7 +129,8 @@ def read(table: Table, reading: Reading, person: Column | None) -> Answers:
     titles = titles if len(set(titles) - {""}) == len(titles) else [group[0].name for group in others]
     asked = [own.question for own in parts.values()]
     asked += [title for title, group in zip(titles, others, strict=True) for _ in group]
-    named = [Cells.of([own.item for own in parts.values()])] * bool(parts) + [_items(group) for group in others]
+    named = [Cells.of([own.item for own in parts.values()])] if parts else []
+    named += [_items(group) for group in others]
     items = Cells.stack(named) if len(named) > 1 else named[0]
     said = f"{names.quote(person.name or 'the index')} names them" if person else "they are numbered from 1"
     answers = Answers(

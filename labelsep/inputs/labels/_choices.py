@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import json
 from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,12 +20,19 @@ _YES_OR_NO = dict.fromkeys(("yes", "y", "true", "t", "1"), "yes") | dict.fromkey
 _LEAST_SHARE, _MANY, _MOST = 0.01, 20, 500
 
 
+class Listed(NamedTuple):
+    """Holds the choices in each distinct answer, and the answers that have several."""
+
+    chosen: dict[str, list[str]]
+    several: list[str]
+
+
 def as_questions(answers: Answers, lists: str) -> list[str]:
     """Returns the choices, if each is surely a yes-or-no question.
 
     It is not sure where the lists may be different people's votes, or where hardly any answer has several choices.
     """
-    chosen, several = _chosen(answers, lists)
+    chosen, several = listed_in(answers, lists)
     options = list({spelling.key(name): name for name in sorted(x for own in chosen.values() for x in own)}.values())
     if not several or lists not in ("", "choices"):
         return []
@@ -43,7 +51,7 @@ def is_open_ended(answers: Answers, lists: str) -> bool:
     label = answers.answer.masked(answers.counted)
     if answers.weight is not None or not label.filled.any():
         return False
-    chosen, several = _chosen(answers, lists)
+    chosen, several = listed_in(answers, lists)
     given: collections.Counter[str] = collections.Counter()
     for text, number in zip(label.text.to_pylist(), label.counts, strict=True):
         given.update(dict.fromkeys(chosen.get(text, [text] if number else []), number))
@@ -56,8 +64,8 @@ def _may_be_votes(answers: Answers) -> bool:
     return answers.annotator is None and answers.layout == "long"
 
 
-def _chosen(answers: Answers, lists: str) -> tuple[dict[str, list[str]], list[str]]:
-    """Returns the choices in each distinct answer, and the answers that have several."""
+def listed_in(answers: Answers, lists: str) -> Listed:
+    """Splits the answers that count into their choices."""
     counted = answers.answer.take(answers.counted).used()
     chosen: dict[str, list[str]] = {}
     if len(counted.text) <= spelling.MAX_SPELLINGS:
@@ -65,19 +73,20 @@ def _chosen(answers: Answers, lists: str) -> tuple[dict[str, list[str]], list[st
     several = [text for text, own in chosen.items() if len(own) > 1]
     if several and spelling.is_free_text(counted, answers.item.take(answers.counted)) and not lists:
         several = [text for text in several if spelling.choices(text) != [text]]
-    return chosen, several
+    return Listed(chosen, several)
 
 
-def one_class_each(answers: Answers, choice: str, lists: str, *, alone: bool) -> Answers:
+def one_class_each(answers: Answers, listed: Listed, choice: str, lists: str, *, alone: bool) -> Answers:
     """Returns answers that are one class each, or refuses those with several choices.
 
     Args:
         answers: The answers to one question.
+        listed: Their choices.
         choice: One to read as a question of its own, whose classes are `yes` and `no`.
         lists: `labels.lists`.
         alone: Whether the other choices stay unread.
     """
-    chosen, several = _chosen(answers, lists)
+    chosen, several = listed
     options = sorted({name for own in chosen.values() for name in own})
     if choice:
         found = [name for name in options if spelling.key(name) == spelling.key(choice)]

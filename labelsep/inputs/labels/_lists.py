@@ -21,7 +21,9 @@ def split(answer: Cells, layout: str, lists: str) -> dict[str, list[str]]:
     plain = {text: own for text, own in bare.items() if chosen[text] == [own]}
     if any(re.fullmatch(rf"{_BRACKETS}(\s*{_BRACKETS})+", own) for own in bare.values()):
         return chosen | {text: re.findall(_BRACKETS, own) or [own] for text, own in bare.items()}
-    for separator in "" if lists == "classes" else "\n|;,#" if layout == "doccano" else "\n|;,":
+    if lists == "classes":
+        return chosen
+    for separator in "\n|;,#" if layout == "doccano" else "\n|;,":
         if not any(separator in own for own in plain.values()):
             continue
         pieces = {text: _pieces(own, separator) for text, own in plain.items()}

@@ -140,9 +140,10 @@ def _steps(source: _sources.Tables, reading: Reading, several: bool) -> Iterator
         answers = _choices.from_rows(answers, reading)
         choices = _choices.as_questions(answers, reading.lists) if several and not choice else []
         answers = _choices.with_empty_lists(answers, reading.missing) if choices or choice else answers
+        listed, alone = _choices.listed_in(answers, reading.lists), not choices and len(wanted) == 1
         for own in choices or [choice]:
-            final = _one_class_each(answers, own, question, reading.lists, alone=not choices and len(wanted) == 1)
-            if own and not choices and len(wanted) == 1:
+            final = _one_class_each(answers, listed, own, question, reading.lists, alone=alone)
+            if own and alone:
                 final.notices.append(
                     f"Read the choice {names.quote(final.choice)} as a question, with the classes 'yes' and 'no'."
                 )
@@ -160,9 +161,11 @@ def _without_free_text(whole: Answers, questions: list[str], lists: str) -> list
     return closed or questions
 
 
-def _one_class_each(answers: Answers, choice: str, question: str, lists: str, *, alone: bool) -> Answers:
+def _one_class_each(
+    answers: Answers, listed: _choices.Listed, choice: str, question: str, lists: str, *, alone: bool
+) -> Answers:
     try:
-        found = _choices.one_class_each(answers, choice, lists, alone=alone)
+        found = _choices.one_class_each(answers, listed, choice, lists, alone=alone)
     except AmbiguousError as doubt:
         for _, fields in doubt.readings:
             if "choice" in fields:
